@@ -1,0 +1,3 @@
+from hastings.cli import main
+
+main(prog_name="hastings")

@@ -1,0 +1,1 @@
+"""Random streams, the accept rule and the step loop."""

@@ -1,0 +1,1 @@
+"""What a run leaves: its draws, their summary and the verdict."""

@@ -1,0 +1,1 @@
+"""The one loop over chunks: stages, stopping, Ctrl-C and checkpoints."""

@@ -1,0 +1,34 @@
+"""Shared by the tests: the reference data, and comparisons within Monte Carlo error."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+
+
+def reference(name):
+    """The path of a reference file. Skips the test where it is absent."""
+    if not (DATA / name).exists():
+        pytest.skip(f"the reference data ../shared/data/{name} is absent")
+    return DATA / name
+
+
+def posteriors():
+    """The ten reference posteriors, by name."""
+    if "posteriors" not in sys.modules:
+        spec = importlib.util.spec_from_file_location("posteriors", reference("posteriors.py"))
+        sys.modules["posteriors"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["posteriors"])
+    return sys.modules["posteriors"].MODELS
+
+
+def assert_mean(values, expected, errors=4.5):
+    """``values`` is ``(walkers, draws)``. Walkers are independent, so the spread of their means gives the error."""
+    means = np.asarray(values, float).reshape(len(values), -1).mean(axis=1)
+    error = means.std(ddof=1) / np.sqrt(len(means))
+    assert abs(means.mean() - expected) <= errors * error, f"{means.mean():.6g} ± {error:.2g}, not {expected:.6g}"
