@@ -1,0 +1,104 @@
+"""What a summary says of one quantity: its moments and quantiles, with their Monte Carlo errors."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from hastings.diagnostics.autocorrelation import mixing, split
+from hastings.diagnostics.examine import QUANTILES, Examination
+from hastings.diagnostics.ranks import normal_scores
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Read a figure as ``estimate.mean`` or ``estimate["mean"]``. One that has no meaning is NaN; ``note`` says why."""
+
+    mean: float = math.nan
+    sd: float = math.nan
+    q5: float = math.nan
+    q25: float = math.nan
+    median: float = math.nan
+    q75: float = math.nan
+    q95: float = math.nan
+    mcse_mean: float = math.nan
+    mcse_sd: float = math.nan
+    ess_bulk: float = math.nan
+    ess_tail: float = math.nan
+    r_hat: float = math.nan
+    heavy_tailed: bool = False
+    frequencies: dict[Any, float] | None = None
+    """For a discrete quantity, the share of the draws in each state."""
+    note: str = ""
+
+    def keys(self) -> list[str]:
+        return [field.name for field in fields(self)]
+
+    def __contains__(self, key: str) -> bool:
+        return key in vars(self)
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+
+def estimate(values: np.ndarray, kind: str, found: Examination, table: np.ndarray) -> Estimate:
+    """``values`` is ``(draws, walkers)``, and ``found`` is its examination."""
+    figures: dict[str, Any] = {"ess_bulk": found.ess_bulk, "ess_tail": found.ess_tail}
+    examined = not math.isnan(found.ess_bulk)
+    if examined:
+        figures["r_hat"] = max(found.rhat_bulk, _folded_rhat(values, table))
+    else:
+        figures["note"] = f"no ESS or R-hat: {_REASONS[found.problems[0].kind]}"
+    if not values.size or not np.isfinite(values).all():
+        return Estimate(**figures)
+    if kind != "real":
+        states, counts = np.unique(values, return_counts=True)
+        states = states if kind == "lattice" else states.astype(np.int64)
+        figures["frequencies"] = dict(zip(states.tolist(), (counts / values.size).tolist(), strict=True))
+    if kind != "label":
+        quantiles = found.quantiles or np.quantile(values, QUANTILES).tolist()
+        figures |= dict(zip(("q5", "q25", "median", "q75", "q95"), quantiles, strict=True))
+        figures |= _moments(values, examined)
+    if not found.tail.has_sd:
+        lost = ("sd", "mcse_sd", "mcse_mean") if found.tail.has_mean else ("mean", "sd", "mcse_sd", "mcse_mean")
+        which = "the sd is" if found.tail.has_mean else "the mean and sd are"
+        note = f"{which} meaningless, as the tail falls only like 1/|x|^{1 / found.tail.index:.1f}; use the quantiles"
+        figures |= dict.fromkeys(lost, math.nan) | {"heavy_tailed": True, "note": note}
+    return Estimate(**figures)
+
+
+_REASONS = {
+    "few": "there are too few draws",
+    "not finite": "some draws are not finite",
+    "constant": "the draws are constant",
+    "rare": "the draws are all but constant",
+}
+
+
+def _moments(values: np.ndarray, examined: bool) -> dict[str, float]:
+    scale = 2.0 ** (math.frexp(max(-values.min(), values.max()))[1] - 1)  # so that fourth powers stay in range
+    deviations = values / scale
+    mean = float(deviations.mean())
+    deviations -= mean
+    variance = float(np.mean(deviations**2))
+    sd = math.sqrt(variance * values.size / (values.size - 1)) if values.size > 1 else math.nan
+    figures = {"mean": mean, "sd": sd}
+    if examined:
+        squares = split(deviations) ** 2
+        figures["mcse_mean"] = sd / math.sqrt(mixing(split(deviations)).ess)
+        scatter = float(squares.var())
+        figures["mcse_sd"] = (
+            math.sqrt(scatter / mixing(squares).ess / variance) / 2 if scatter > 1e-20 * variance**2 else 0
+        )
+    return {name: figure * scale for name, figure in figures.items()}
+
+
+def _folded_rhat(values: np.ndarray, table: np.ndarray) -> float:
+    """R-hat of the distance from the median, which sees walkers that differ in spread."""
+    distances = split(values) / 2
+    distances -= np.median(distances)
+    scores, ascending = normal_scores(np.abs(distances, out=distances), table)
+    varies = ascending[0] < ascending[-1]
+    del distances, ascending
+    return mixing(scores).rhat if varies else 0.0

@@ -1,0 +1,215 @@
+"""The checks on one quantity's draws. They run inside the sampling loop, so they do only what the verdict needs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hastings.diagnostics import tails
+from hastings.diagnostics.autocorrelation import Mixing, mixing, split
+from hastings.diagnostics.holding import Holding, holding, period
+from hastings.diagnostics.problems import SENTENCES, Problem
+from hastings.diagnostics.ranks import normal_scores, quantile
+
+MIN_DRAWS = 4
+MIN_ESS = 400
+MIN_ESS_PER_WALKER = 15
+MIN_CHANGES = 100
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+HUGE = 1e140  # no scale in nature, and squares of it can still be summed
+PATIENCE = 50_000  # draws for each walker after which a chain that still drifts is given up
+
+
+@dataclass(frozen=True)
+class Examination:
+    problems: tuple[Problem, ...]
+    """In order of precedence."""
+    ess_bulk: float = math.nan
+    ess_tail: float = math.nan
+    rhat_bulk: float = math.nan
+    quantiles: tuple[float, ...] = ()
+    tail: tails.Weight = tails.Weight()
+
+
+def examine(values: np.ndarray, kind: str, table: np.ndarray) -> Examination:
+    """``values`` is ``(draws, walkers)`` and contiguous; ``table`` is the ``score_table`` for its split halves."""
+    if hopeless := _unusable(values):
+        return Examination((hopeless,))
+    scores, ascending = normal_scores(split(values), table)
+    if ascending[0] == ascending[-1]:
+        return Examination((Problem("rare", "it changed in one draw alone", 4),))
+    if len(values) % 2:
+        middle = np.sort(values[len(values) // 2])
+        ascending = np.insert(ascending, np.searchsorted(ascending, middle), middle)
+    quantiles = tuple(quantile(ascending, share) for share in QUANTILES)
+    widths = np.abs(scores)
+    spread = mixing(widths) if widths.min() < widths.max() else None
+    del widths
+    bulk = mixing(scores)
+    ess_tail = _tail_ess(values, quantiles, scores)
+    del scores
+
+    held = holding(values)
+    found = [*_shortages(values, bulk.ess, ess_tail, held), *_disagreements(values, bulk, spread)]
+    if held.changes == values.size - values.shape[1]:
+        found += periodic(values)
+    tail = tails.Weight()
+    if (largest := max(-ascending[0], ascending[-1])) > HUGE:
+        found.append(Problem("runaway", f"it reached a size of {largest:.2g}", math.inf))
+    elif kind != "label":
+        unit = 0.0 if kind == "real" else _unit(ascending)
+        with np.errstate(all="ignore"):  # squares of values near 1e-300 vanish, and then nothing is found
+            tail = tails.weight(ascending, bulk.ess)
+            found += _drift(values, bulk)
+            found += _memory_of_start(values, bulk.ess)
+            found += _rare(values, tails.rare_region(values, ascending, bulk.ess, not tail.has_sd, unit))
+    if kind == "real":
+        found += _stuck(values, ascending, held, table)
+        found += _unresolved(ascending, quantiles)
+    found.sort(key=lambda problem: list(SENTENCES).index(problem.kind))
+    return Examination(tuple(found), bulk.ess, ess_tail, bulk.rhat, quantiles, tail)
+
+
+def periodic(states: np.ndarray) -> Iterator[Problem]:
+    if (beat := period(states[:4096, :16])) > 1:
+        yield Problem("periodic", f"it returns to a state only at multiples of {beat} draws", math.inf)
+
+
+def rounding(log_density: np.ndarray) -> Iterator[Problem]:
+    """A log-density so large that neighbouring floats are a visible factor apart in density."""
+    sample = log_density[:: max(1, len(log_density) // 64), :64]
+    levels = np.unique(sample[np.isfinite(sample)])
+    if not len(levels):
+        return
+    size = float(np.median(np.abs(levels)))
+    step = float(np.spacing(size))
+    if size < 1e38 and np.abs(levels).max() < 1e38 and (levels.astype(np.float32) == levels).all():
+        # Whole numbers fit float32 too. Rounding shows as levels on neighbouring floats, or as one that swallows all.
+        single = float(np.spacing(np.float32(size)))
+        if np.diff(levels).min() <= single if len(levels) > 1 else single >= 1:
+            step = single
+    if step > 0.05:
+        yield Problem("rounding", f"near {levels[-1]:.3g} it moves in steps of {step:.3g}", math.inf)
+
+
+def _unusable(values: np.ndarray) -> Problem | None:
+    if len(values) < MIN_DRAWS:
+        return Problem("few", f"{len(values)} for each walker", 8 * MIN_DRAWS / max(len(values), 1))
+    low, high = values.min(), values.max()
+    if not (math.isfinite(low) and math.isfinite(high)):
+        return Problem("not finite", f"{np.count_nonzero(~np.isfinite(values)):,} of {values.size:,}", math.inf)
+    if (values[-1] == values[0]).all() and (values == values[0]).all():
+        growth = math.inf if len(values) >= 1000 and values.size >= 1e6 else 8
+        return Problem("constant", f"each is constant for all {len(values):,} draws", growth)
+    return None
+
+
+def _tail_ess(values: np.ndarray, quantiles: tuple[float, ...], scratch: np.ndarray) -> float:
+    """The smaller ESS of being below the 5% and the 95% quantile. Ties can put every draw at or below one."""
+    half, sizes = scratch.shape[1], []
+    for level in (quantiles[0], quantiles[-1]):
+        for compare in (np.less_equal, np.less):
+            below = compare(values, level)
+            scratch[0], scratch[1] = below[:half], below[-half:]
+            if 0 < np.count_nonzero(below[:half]) + np.count_nonzero(below[-half:]) < scratch.size:
+                sizes.append(mixing(scratch).ess)
+                break
+    return min(sizes, default=math.nan)
+
+
+def _shortages(values: np.ndarray, bulk: float, tail: float, held: Holding) -> Iterator[Problem]:
+    walkers = values.shape[1]
+    if bulk < MIN_ESS or tail < MIN_ESS:
+        detail = f"bulk ESS {bulk:,.0f} and tail ESS {tail:,.0f}, where {MIN_ESS} are needed"
+        yield Problem("scarce", detail, MIN_ESS / min(bulk, tail))
+    elif held.changes < MIN_CHANGES:  # a count that is nearly always 0 has a large ESS, and a poorly known mean
+        yield Problem("rare", f"its value changed only {held.changes} times", 1.2 * MIN_CHANGES / held.changes)
+    if bulk < MIN_ESS_PER_WALKER * walkers:
+        detail = f"{bulk / walkers:.3g} effective draws for each, where {MIN_ESS_PER_WALKER} are needed"
+        yield Problem("short", detail, MIN_ESS_PER_WALKER * walkers / bulk)
+
+
+def _disagreements(values: np.ndarray, bulk: Mixing, spread: Mixing | None) -> Iterator[Problem]:
+    """Even in a perfect chain the halves' means vary, by τ/length of the variance. Only more than that counts."""
+    draws, walkers = values.shape
+    chance = 2 * (1 + 5 * math.sqrt(2 / (2 * walkers - 1)))  # twice, as short halves understate τ; then 5 sd
+    for series in (bulk, spread) if spread else (bulk,):
+        expected = series.inner_time / (draws // 2)
+        if series.disagreement > 0.02 + chance * expected:  # 0.02 is an R-hat of 1.01
+            settled = draws > 10_000 * series.inner_time and series.ess < 4 * walkers
+            detail = f"R-hat {series.rhat:.3f}, where chance explains {math.sqrt(1 + expected):.3f}"
+            yield Problem("disagree", detail, math.inf if settled else 2)
+            return
+    # A few walkers astray in a large crowd hardly move R-hat.
+    if bulk.farthest > max(1.5, 10 * math.sqrt(bulk.inner_time / draws)):
+        yield Problem("disagree", f"one walker lies {bulk.farthest:.1f} sd from the rest on average", 2)
+
+
+def _drift(values: np.ndarray, bulk: Mixing) -> Iterator[Problem]:
+    """A settled walker is no farther away after a long time than after a fairly long one."""
+    draws, walkers = values.shape
+    if bulk.ess < 5 * walkers and draws >= 64:
+        near, far = (np.abs(values[lag:] - values[:-lag]).mean() for lag in (draws // 16, draws // 2))
+        if far > 1.6 * near and bulk.inner_time > draws / 50:
+            detail = f"they are still spreading after {draws:,} draws, from {values.min():.3g} to {values.max():.3g}"
+            yield Problem("drift", detail, math.inf if draws >= PATIENCE and bulk.ess < 3 * walkers else 4)
+
+
+def _memory_of_start(values: np.ndarray, ess: float) -> Iterator[Problem]:
+    """Walkers that set out together from one place bias the first draws, however well they agree."""
+    early, late = np.split(values, [max(1, len(values) // 10)])
+    centre, sd = late.mean(), late.std()
+    early = (early - centre) / sd
+    share = early.size / values.size
+    shift, swell = share * early.mean(), share * (np.mean(early**2) - 1)
+    if abs(shift) > max(0.03, 3 / math.sqrt(ess)) or abs(swell) > max(0.1, 6 / math.sqrt(ess)):
+        # One wild draw from a heavy tail does as much, so the start itself must be out of the ordinary.
+        beyond = [np.count_nonzero(values[0] > late.max()), np.count_nonzero(values[0] < late.min())]
+        lopsided = abs(np.sign(values[0] - np.median(late[:: 1 + len(late) // 256])).sum())
+        if sum(beyond) >= min(values.shape[1], 8) or lopsided > 5 * math.sqrt(values.shape[1]):
+            detail = f"the first tenth moves the mean by {shift:.2g} sd and the variance by {swell:.0%}"
+            yield Problem("start", detail, math.inf if swell > 1000 else 2)
+
+
+def _rare(values: np.ndarray, region: tails.Region | None) -> Iterator[Problem]:
+    if region:
+        where = (
+            f"{100 * region.mass:.2g}% of the draws lie {'above' if region.side > 0 else 'below'} {region.level:.4g}"
+        )
+        if region.visits:
+            detail = f"{where}, from {region.visits} separate visit{'s' * (region.visits > 1)}"
+            yield Problem("rare", detail, min(4, max(1.5, region.needed / region.visits)))
+        else:
+            yield Problem("disagree", f"{where}, where no walker went that did not start there", 2)
+
+
+def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.ndarray) -> Iterator[Problem]:
+    """One state held so long, beside the typical time, that it carries real weight in the mean or the sd."""
+    draws, walkers = values.shape
+    suspects = np.flatnonzero(held.longest >= 25 * held.typical)
+    if not len(suspects):
+        return
+    times, states = held.longest[suspects], held.held[suspects]
+    if frozen := np.count_nonzero(times == draws):
+        growth = math.inf if draws >= max(1000, 200 * held.typical) else 4
+        yield Problem("stuck", f"{frozen:,} of {walkers:,} never moved", growth)
+        return
+    places = np.searchsorted(ascending, states) + np.searchsorted(ascending, states, "right")
+    scores = table[np.minimum(np.minimum(places, 2 * values.size - places), len(table) - 1)]
+    weights = times / values.size * (1 + scores**2)
+    blame = weights * times / held.typical * (weights > 0.003)
+    if blame[worst := blame.argmax()] > 2:
+        detail = f"one stayed at {states[worst]:.4g} for {times[worst]:,.0f} draws, where {held.typical:.1f} is typical"
+        yield Problem("stuck", detail, 2)
+
+
+def _unresolved(ascending: np.ndarray, quantiles: tuple[float, ...]) -> Iterator[Problem]:
+    median = quantiles[2]
+    if (quantiles[-1] - quantiles[0] or ascending[-1] - ascending[0]) < 32 * np.spacing(abs(median)):
+        yield Problem("unresolved", f"its draws lie on a few neighbouring floats at {median:.17g}", math.inf)
+
+
+def _unit(ascending: np.ndarray) -> float:
+    steps = np.diff(ascending)
+    return float(steps[steps > 0].min())

@@ -1,0 +1,49 @@
+"""The look that all figures share. It is set on each figure, so a user's own Matplotlib settings are left alone."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+INK, MUTED, GRID = "#1f2933", "#616e7c", "#e4e7eb"
+SAMPLED, EXACT = "#2f6fb0", "#d1495b"
+SERIES = (SAMPLED, "#e08a1e", "#2a9d78", "#8a5fbf", EXACT, MUTED)
+
+
+class _Figure(Figure):
+    """Made without pyplot, so it needs no display, is safe on any thread and is freed like any other object."""
+
+    def _repr_png_(self) -> bytes:
+        from io import BytesIO
+
+        self.savefig(image := BytesIO(), format="png")
+        return image.getvalue()
+
+
+def figure(width: float, height: float, layout: Any = "constrained") -> Figure:
+    """An empty figure of this size in inches. A notebook shows it, and ``savefig`` writes it."""
+    result = _Figure(figsize=(width, height), dpi=110, facecolor="white", layout=layout)
+    FigureCanvasAgg(result)
+    return result
+
+
+def dress(axes: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> Axes:
+    """Quiet spines and ticks, and a title on the left. Pass users' words through ``text`` first."""
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color("#9aa5b1")
+    axes.tick_params(color="#9aa5b1", labelcolor=MUTED, labelsize=8, length=3)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.get_offset_text().set(color=MUTED, size=8)
+    axes.set_title(title, loc="left", color=INK, size=10)
+    axes.set_xlabel(xlabel, color=INK, size=9)
+    axes.set_ylabel(ylabel, color=INK, size=9)
+    return axes
+
+
+def text(label: object, longest: int = 32) -> str:
+    """A user's label as Matplotlib will draw it letter for letter: on one line, cut if long, and never as TeX."""
+    letters = "".join(letter if letter.isprintable() else " " for letter in str(label))
+    if len(letters) > longest:
+        letters = letters[: longest - 9] + "…" + letters[-8:]
+    return letters.replace("$", r"\$")

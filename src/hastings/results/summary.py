@@ -1,0 +1,122 @@
+"""The table of a run's estimates, for a terminal, a notebook and JSON."""
+
+import html
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hastings.diagnostics.estimates import Estimate
+
+HEADINGS = ("", "mean", "± error", "sd", "5%", "median", "95%", "bulk ESS", "tail ESS", "R-hat")
+LISTED_STATES = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Mapping[str, Estimate]):
+    """An ``Estimate`` for each parameter and derived quantity, by name."""
+
+    estimates: dict[str, Estimate]
+    problems: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Estimate:
+        return self.estimates[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.estimates)
+
+    def __len__(self) -> int:
+        return len(self.estimates)
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """Strict JSON: a figure that has no meaning is ``None``, and states are keyed by their text."""
+        return plain({name: vars(estimate) for name, estimate in self.items()})
+
+    def __repr__(self) -> str:
+        from rich.console import Console
+        from rich.table import Table
+
+        table = Table(box=None, pad_edge=False)
+        for heading in HEADINGS:
+            table.add_column(heading, justify="right" if heading else "left", no_wrap=True)
+        for row in self.rows():
+            table.add_row(*map(printable, row))
+        console = Console(width=10_000, markup=False, emoji=False, color_system=None, force_jupyter=False)
+        with console.capture() as capture:
+            console.print(table)
+        return "\n".join([capture.get().rstrip(), *map(printable, [*self.remarks(), *self.verdict()])])
+
+    def _repr_html_(self) -> str:
+        return self.html_table() + "".join(f"<p>{html.escape(line)}</p>" for line in self.remarks() + self.verdict())
+
+    def html_table(self) -> str:
+        head = "".join(f'<th scope="col">{heading}</th>' for heading in HEADINGS)
+        body = "".join(
+            f'<tr><th scope="row" class="tex2jax_ignore mathjax_ignore">{html.escape(name)}</th>'
+            + "".join(f"<td>{cell}</td>" for cell in cells)
+            + "</tr>"
+            for name, *cells in self.rows()
+        )
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+    def rows(self) -> list[list[str]]:
+        return [[name, *_cells(estimate)] for name, estimate in self.items()]
+
+    def remarks(self) -> list[str]:
+        """Frequencies, and the reasons for any gaps in the table."""
+        lines = []
+        for name, estimate in self.items():
+            if estimate.frequencies:
+                lines.append(f"{name} frequencies: {_frequencies(estimate.frequencies)}")
+            if estimate.note:
+                lines.append(f"{name}: {estimate.note}.")
+        return lines
+
+    def verdict(self) -> list[str]:
+        return ["Not converged:", *(f"- {problem}" for problem in self.problems)] if self.problems else ["Converged."]
+
+
+def plain(value: Any) -> Any:
+    """The same data as strict JSON allows it."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that a name cannot steer a terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _cells(estimate: Estimate) -> list[str]:
+    width = (estimate.q95 - estimate.q5) / 3 or estimate.sd
+    return [
+        _number(estimate.mean, min(width, 10 * estimate.mcse_mean)),
+        _number(estimate.mcse_mean, 10 * estimate.mcse_mean),
+        _number(estimate.sd, estimate.sd),
+        *(_number(value, width) for value in (estimate.q5, estimate.median, estimate.q95)),
+        *("-" if math.isnan(size) else f"{size:,.0f}" for size in (estimate.ess_bulk, estimate.ess_tail)),
+        "-" if math.isnan(estimate.r_hat) else f"{estimate.r_hat:.3f}",
+    ]
+
+
+def _number(value: float, width: float) -> str:
+    """Down to the third digit of ``width``, so that 2.725015 with an sd of 0.000008 keeps what matters."""
+    if math.isnan(value):
+        return "-"
+    if not (0 < width < math.inf and 0 < abs(value) < math.inf):
+        return f"{value:.6g}"
+    size, last = math.floor(math.log10(abs(value))), math.floor(math.log10(width)) - 2
+    if max(size, last + 2) in range(-4, 7):
+        return f"{value:z.{min(max(-last, 0), 16)}f}"
+    return f"{value:.{min(max(size - last, 0), 16)}e}"
+
+
+def _frequencies(frequencies: dict[Any, float]) -> str:
+    commonest = set(sorted(frequencies, key=lambda state: -frequencies[state])[:LISTED_STATES])
+    shown = [f"{state}: {share:.4g}" for state, share in frequencies.items() if state in commonest]
+    if others := len(frequencies) - len(shown):
+        shown.append(f"{others:,} others: {sum(frequencies[state] for state in frequencies.keys() - commonest):.4g}")
+    return ", ".join(shown)
