@@ -43,6 +43,12 @@ def uniform(streams: np.ndarray, w: int) -> float:
 
 
 @helper
+def normal(streams: np.ndarray, w: int) -> float:
+    """One draw, for loops that cannot vectorise."""
+    return math.sqrt(-2.0 * vmath.log_positive(uniform(streams, w))) * vmath.cos_sin(uniform(streams, w))[0]
+
+
+@helper
 def fill_uniform(streams: np.ndarray, out: np.ndarray, n: int) -> None:
     for w in range(n):
         out[w] = uniform(streams, w)

@@ -1,0 +1,1 @@
+"""Where the work is done: this thread, several threads, or the workers of an executor."""

@@ -1,0 +1,91 @@
+"""A proposal that the user writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hastings.compile.call import Port
+from hastings.compile.python import Function, Pointwise
+from hastings.engine.block import ABORTED, NOT_INTEGER, OK, Block, Kernel, copy_row
+from hastings.engine.calls import ENTRY, call, call_live
+from hastings.engine.plan import Offer
+from hastings.errors import InputError
+from hastings.proposals.base import Proposal, Site, Values
+
+
+@Kernel
+def _propose(block: Block) -> int:
+    # The parameters say which coordinates are integers. The rows of ``work`` hold the block's new values.
+    if not call(block, 0, block.x, block.x, block.work):
+        return ABORTED
+    fractions = 0
+    for i in range(len(block.on)):
+        drawn = block.work[i]
+        copy_row(drawn, block.y[block.on[i]], block.n)
+        if block.params[i]:
+            for w in range(block.n):
+                fractions += drawn[w] != np.floor(drawn[w])
+    return NOT_INTEGER if fractions else OK
+
+
+@Kernel
+def _correct(block: Block) -> int:
+    size, dim, work, log_q = len(block.on), block.dim, block.work, block.calls + 8 * ENTRY
+    forward, back = work[size : size + 1], work[size + 1 : size + 2]
+    if call_live(block, log_q, work[:size], block.x[:dim], forward) < 0:
+        return ABORTED
+    for i in range(size):
+        copy_row(block.x[block.on[i]], work[i], block.n)
+    if call_live(block, log_q, work[:size], block.y[:dim], back) < 0:
+        return ABORTED
+    for w in range(block.n):
+        block.ratio[w] = back[0, w] - forward[0, w] if forward[0, w] > -np.inf else -np.inf
+    return OK
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Proposal):
+    """``draw(rng, x)`` returns a candidate, and ``log_q(to, given)`` is its log-density up to a constant.
+
+    On a block, ``x`` and ``given`` are the whole state, and the candidate and ``to`` are the block alone.
+    ``discrete`` is true, or lists the coordinates of the state that are integers.
+    """
+
+    draw: Callable[..., Any]
+    log_q: Callable[..., Any] | None = None
+    symmetric: bool = False
+    discrete: Any = False
+
+    user_written = True
+
+    def __post_init__(self) -> None:
+        if not callable(self.draw) or not (self.log_q is None or callable(self.log_q)):
+            raise InputError("A move's draw must be a function of (rng, x), and its log_q a function of (to, given).")
+        if (self.log_q is None) != bool(self.symmetric):
+            raise InputError(
+                "Custom needs exactly one of log_q, which gives the Hastings term, and symmetric=True, "
+                "which says that q(y|x) = q(x|y)."
+            )
+
+    def values(self, size: int) -> list[Values]:
+        return [Values("any")] * size
+
+    def functions(self, site: Site) -> tuple[Function, ...]:
+        space, start = site.space, site.start[0]
+        name = getattr(self.draw, "__name__", "draw")
+        draw = Pointwise(site.call(self.draw, (space.port,), site.size, True), f"The move's {name}", space.show)
+        value = draw.raw(start, rng=np.random.default_rng(0))
+        drawn = draw.numbers(value, start)
+        integer = space.integer[list(site.on)]
+        if (drawn != np.floor(drawn))[integer].any():
+            raise InputError(f"{draw.role} returned {value!r} at {space.show(start)}, but the states are integers.")
+        if self.log_q is None:
+            return (draw,)
+        to = Port(site.size, np.ndim(value) == 0, bool(integer.all()))
+        return draw, Pointwise(site.call(self.log_q, (to, space.port), 1), "The move's log_q", space.show)
+
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+        integer = site.space.integer[list(site.on)].astype(float)
+        return Offer(_propose, integer, work_rows=site.size + 2, correct=None if self.symmetric else _correct)
