@@ -190,6 +190,12 @@ class Run:
         self._estimates.pop(name, None)
         return self._derived[name]
 
+    def to_arviz(self) -> Any:
+        """An ``xarray.DataTree`` with the groups ``posterior`` and ``sample_stats``, as ArviZ 1 reads it."""
+        from hastings.results.export import to_arviz
+
+        return to_arviz(self)
+
     def describe(self) -> str:
         draws, _, walkers = self.record.shape
         rate = "" if math.isnan(self.acceptance_rate) else f", acceptance {self.acceptance_rate:.1%}"

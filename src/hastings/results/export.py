@@ -1,0 +1,61 @@
+"""A run's draws in the forms that other tools read: ArviZ, CSV and NumPy's ``.npz``."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hastings.errors import HastingsError
+
+if TYPE_CHECKING:
+    from hastings.results.run import Run
+
+
+def to_arviz(run: "Run") -> Any:
+    try:
+        import xarray
+    except ImportError as error:
+        raise HastingsError("to_arviz needs xarray: install it with pip install 'hastings[arviz]'.") from error
+
+    draws, _, walkers = run.record.shape
+    dims, coords = ("chain", "draw"), {"chain": np.arange(walkers), "draw": np.arange(draws)}
+    posterior: dict[str, Any] = {}
+    for quantity in run.quantities:
+        name = quantity.name.replace("/", "_")  # a slash would be a path in the tree
+        while name in coords or name in posterior:
+            name += "_"
+        labels = {"labels": [str(label) for label in quantity.labels]} if quantity.kind == "label" else {}
+        posterior[name] = (dims, run.column(quantity.name).T.astype(int) if labels else run[quantity.name], labels)
+    statistics = {"lp": (dims, run.log_density)}
+    for k, blob in enumerate(run.blobs):
+        statistics[f"blob_{k}"] = ((*dims, *(f"blob_{k}_dim_{j}" for j in range(blob.ndim - 2))), blob)
+    about = {"inference_library": "hastings", "seed": str(run.seed)}
+    groups = {"posterior": posterior, "sample_stats": statistics}
+    return xarray.DataTree.from_dict({name: xarray.Dataset(group, coords, about) for name, group in groups.items()})
+
+
+def write_csv(run: "Run", path: Path) -> None:
+    """One row for each draw, walker by walker."""
+    columns = [*(run[name] for name in run.names), run.log_density]
+    draws, _, walkers = run.record.shape
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["walker", "draw", *map(_text, run.names), "log_density"])
+        for start in range(0, walkers * draws, 20_000):
+            places = np.divmod(np.arange(start, min(start + 20_000, walkers * draws)), draws)
+            cells = [*places, *(column[places] for column in columns)]
+            lists = (cell.tolist() if cell.dtype.kind in "biuf" else map(_text, cell) for cell in cells)
+            writer.writerows(zip(*lists, strict=True))
+
+
+def write_npz(run: "Run", path: Path) -> None:
+    draws = run.draws.astype(str) if run.draws.dtype == object else run.draws  # an object array would be pickled
+    with path.open("wb") as file:
+        np.savez(file, draws=draws, log_density=run.log_density, names=np.array(run.names))
+
+
+def _text(label: object) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    text = str(label)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
