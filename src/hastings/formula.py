@@ -13,7 +13,7 @@ import math
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -147,7 +147,7 @@ class _Writer:
                 if len(arguments) != (count := max(1, template.count("{}"))):
                     raise InputError(f"In a formula {_name(function)} takes {count}, not {len(arguments)} arguments.")
                 return self.let(template.format(*map(self.value, arguments)))
-        _refuse(node)
+        raise _refusal(node)
 
     def truth(self, condition: str) -> str:
         return self.let(f"np.float64(1.0 if {condition} else 0.0)")
@@ -217,10 +217,11 @@ def _vast(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and _name(node.func) in ("exp", "cosh", "gamma")
 
 
-def _refuse(node: ast.expr) -> NoReturn:
-    raise InputError(
-        f"A formula cannot contain {ast.unparse(node)[:60]!r}. It may use numbers, variables, + - * / % **, comparisons, "
-        f"'a if test else b', {', '.join(CONSTANTS)} and the functions {', '.join(sorted(FUNCTIONS))}."
+def _refusal(node: ast.expr) -> InputError:
+    return InputError(
+        f"A formula cannot contain {ast.unparse(node)[:60]!r}. It may use numbers, variables, + - * / % **, "
+        f"comparisons, 'a if test else b', {', '.join(CONSTANTS)} and "
+        f"the functions {', '.join(sorted(FUNCTIONS))}."
     )
 
 

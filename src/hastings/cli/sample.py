@@ -1,0 +1,236 @@
+"""``hastings sample``: draw from a model file, a formula or a ready target."""
+
+import contextlib
+import json
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hastings.cli import choices
+from hastings.errors import ConvergenceWarning, HastingsError, InputError, SlowWarning
+
+if TYPE_CHECKING:
+    from hastings.cli.model import Model
+    from hastings.results.run import Run
+
+NOT_CONVERGED, INTERRUPTED = 3, 130
+_COUNT = click.IntRange(min=1)
+
+
+def _writable(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Checked before the run, so that a typing slip does not cost its result."""
+    suffixes = (".csv", ".npz") if option.name == "output" else (".html", ".htm")
+    if path and path.suffix.lower() not in suffixes:
+        raise click.BadParameter(f"{path} must end in {' or '.join(suffixes)}.")
+    if path and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise click.BadParameter(f"{path.parent} is not a folder that can be written to.")
+    return path
+
+
+_FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, writable=True, path_type=Path), "callback": _writable}
+
+
+@click.command("sample", short_help="Draw from a model file, a formula or a ready target.")
+@click.argument("file", required=False, metavar="[MODEL.py]", type=click.Path(True, dir_okay=False, path_type=Path))
+@choices.target_options
+@click.option("--init", type=choices.numbers, metavar="X[,Y...]", help="The start. Left out, one is looked for.")
+@choices.move_options
+@click.option("--walkers", type=_COUNT, metavar="N", help="Chains that step together.")
+@click.option("--warmup", type=click.IntRange(min=0), metavar="N", help="Steps that tune and are discarded.")
+@click.option("--draws", type=_COUNT, metavar="N", help="Kept draws for each walker.")
+@click.option("--ess", type=click.FloatRange(min=1), metavar="N", help="Run until the bulk ESS reaches this.")
+@click.option("--thin", type=_COUNT, default=1, metavar="N", help="Keep every Nth step.")
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeats a run exactly.")
+@click.option("--threads", type=_COUNT, metavar="N", help="Threads for a compiled function.")
+@click.option("--path", type=click.Path(file_okay=False, path_type=Path), metavar="RUN", help="Save here, or resume.")
+@click.option("--processes", type=_COUNT, metavar="N", help="Spread the function's calls over N processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Spread them over the Dask cluster at this address.")
+@click.option("--output", **_FILE, help="Write the draws as .csv or .npz.")
+@click.option("--report", **_FILE, help="Write the verdict, summary and figures as .html.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
+def command(file: Path | None, output: Path | None, report: Path | None, as_json: bool, **options: Any) -> None:
+    """Draw from a model file, a formula or a ready target, and print the summary and the verdict.
+
+    MODEL.py defines log_density and init, and may define args, bounds, names and move. Options override the file. With
+    neither --draws nor --ess, the run goes on until it has converged. If it has not, the exit status is 3.
+
+    \b
+      hastings sample --density "exp(-x - exp(-x))" --seed 1
+      hastings sample --target gaussian:2 --proposal uniform --scale 3
+      hastings sample model.py --ess 10000 --output draws.csv
+    """
+    from hastings.results.export import write_csv, write_npz
+    from hastings.sampling.sample import sample
+
+    settings = {
+        name: options[name] for name in ("walkers", "warmup", "draws", "ess", "thin", "seed", "threads", "path")
+    }
+    with _prints_diverted() if as_json else contextlib.nullcontext(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed in full
+        _show_slowness_plainly()
+        model = _model(file, options)
+        try:
+            with _executor(options["processes"], options["scheduler"]) as executor:
+                run = sample(**vars(model), **settings, executor=executor)
+        except KeyboardInterrupt:
+            resume = " The same command resumes it." if options["path"] else ""
+            click.echo(f"Interrupted before the first kept draw.{resume}", err=True)
+            sys.exit(INTERRUPTED)
+    click.echo(json.dumps(figures(run), indent=2, allow_nan=False) if as_json else repr(run))
+    try:
+        if output:
+            (write_csv if output.suffix.lower() == ".csv" else write_npz)(run, output)
+        if report:
+            run.report(report)
+    except OSError as error:
+        raise click.ClickException(f"The result could not be written: {error}") from error
+    sys.exit(0 if run.converged else INTERRUPTED if run.facts.interrupted else NOT_CONVERGED)
+
+
+def figures(run: "Run") -> dict[str, Any]:
+    """What ``--json`` prints of a run."""
+    from hastings.results.summary import plain
+
+    draws, _, walkers = run.record.shape
+    own = ("converged", "problems", "notes", "ess", "acceptance_rate", "evaluations", "warmup_evaluations", "compiled")
+    return plain(
+        {name: getattr(run, name) for name in own}
+        | {"seed": run.seed, "walkers": walkers, "draws": draws, "warmup": run.facts.warmup, "thin": run.facts.thin}
+        | {"parts": [asdict(part) for part in run.parts], "modes": [asdict(mode) for mode in run.modes]}
+        | {"ladder": run.ladder and asdict(run.ladder), "parameters": run.summary().to_dict()}
+    )
+
+
+def _model(file: Path | None, options: dict[str, Any]) -> "Model":
+    from hastings.cli.model import Model, load
+
+    named = choices.read_target(options["density"], options["log_density"], options["target"])
+    if file and not named:
+        model = load(file)
+    elif named and not file:
+        model = Model(named[0], None, names=named[1])
+    else:
+        raise click.UsageError("Give exactly one of MODEL.py, --density, --log-density and --target.")
+    move_options = [options[name] for name in ("proposal", "scale", "boundary", "rule")]
+    if model.move is None or any(move_options):
+        model = replace(model, move=choices.read_move(model.log_density, *move_options))
+    model = replace(model, bounds=list(options["bounds"]) or model.bounds)
+    if options["init"]:
+        return _started_at(model, [float(value) for value in options["init"]], options["target"] is not None)
+    return replace(model, init=_find_start(model)) if named else model
+
+
+def _started_at(model: "Model", init: list[float], ready: bool) -> "Model":
+    import numpy as np
+
+    if ready and len(init) > 1:  # a ready target holds in any number of dimensions
+        return replace(model, init=init, names=None)
+    if model.init is None:
+        shape = (len(model.names),) if len(model.names) > 1 else ()
+    else:
+        shape = np.shape(model.init)[-1:]
+    if len(init) not in (1, math.prod(shape)):
+        raise click.BadParameter(f"it has {len(init)} numbers for {math.prod(shape)} parameters.", param_hint="--init")
+    return replace(model, init=np.broadcast_to(init, shape) if shape else init[0])
+
+
+def _find_start(model: "Model") -> Any:
+    """The best of a few plain points, or else of scattered ones at ever more scales, where the density is positive."""
+    import numpy as np
+
+    from hastings import proposals
+    from hastings.space import read_bounds
+
+    low, high = read_bounds(model.bounds, model.names)
+    proposal = getattr(model.move, "proposal", model.move)
+    if isinstance(proposal, proposals.LogNormal):
+        low = np.maximum(low, 0)
+    rng, dim = np.random.default_rng(0), len(model.names)
+    plain = np.outer([0, 1, -1, 0.5, 2, -2, 5, -5], np.ones(dim))
+    table = np.arange(choices.state_count(model.log_density) or 0.0)[:, None]
+    scattered = (rng.normal(size=(2000, dim)) * 10 ** rng.uniform(-r, r, (2000, 1)) for r in (1, 3, 3, 10, 40))
+    for free in (np.concatenate([plain, table]) if len(table) else plain, *scattered):
+        with np.errstate(all="ignore"):
+            between = low + (high - low) * (0.5 + np.arctan(free) / np.pi)
+            outside = np.where(np.isfinite(low), low + np.abs(free), high - np.abs(free))
+            points = np.where(np.isfinite(high - low), between, np.where((free > low) & (free < high), free, outside))
+            if isinstance(proposal, proposals.Lattice | proposals.Table):
+                spacing = getattr(proposal, "spacing", 1)
+                points = np.round(points / spacing) * spacing
+                points = points[((points >= low) & (points <= high)).all(axis=1)]
+            else:
+                points = points[((points > low) & (points < high)).all(axis=1)]
+            points = points[:, 0] if dim == 1 else points
+            values = np.array([model.log_density(point) for point in points], float)
+        if np.isfinite(values).any():
+            return points[np.where(np.isfinite(values), values, -np.inf).argmax()]
+    raise InputError("No point was found where the density is positive and finite: give one with --init.")
+
+
+@contextlib.contextmanager
+def _executor(processes: int | None, scheduler: str | None) -> Iterator[Any]:
+    if processes and scheduler:
+        raise click.UsageError("Give only one of --processes and --scheduler.")
+    if processes:
+        import multiprocessing
+        import signal
+        from concurrent.futures import ProcessPoolExecutor
+
+        # Ctrl-C reaches every process of the terminal, and only this one should act on it.
+        deaf = (signal.SIGINT, signal.SIG_IGN)
+        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), signal.signal, deaf)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for worker in multiprocessing.active_children():
+                worker.kill()
+    elif scheduler:
+        with _client(scheduler) as client:
+            yield client
+    else:
+        yield None
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise HastingsError("--scheduler needs Dask: install it with pip install 'hastings[dask]'.") from error
+    try:
+        return Client(address)
+    except (OSError, ValueError) as error:
+        raise HastingsError(f"No Dask scheduler answers at {address} ({error}): check that it is running.") from error
+
+
+@contextlib.contextmanager
+def _prints_diverted() -> Iterator[None]:
+    """What a model prints goes to stderr, also from C code and from worker processes."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _show_slowness_plainly() -> None:
+    """As one line, without the place in our own source that Python would quote."""
+    usual = warnings.showwarning
+
+    def show(message: Any, category: Any, *rest: Any, **named: Any) -> None:
+        if category is SlowWarning:
+            click.echo(f"Warning: {message}", err=True)
+        else:
+            usual(message, category, *rest, **named)
+
+    warnings.showwarning = show
