@@ -114,3 +114,24 @@ def read_bounds(bounds: Any, names: tuple[str, ...]) -> tuple[np.ndarray, np.nda
         if not a < b:
             raise InputError(f"The bounds of {name} are ({a}, {b}), but low must be below high.")
     return low, high
+
+
+def read_block(block: Any, names: tuple[str, ...], what: str = "on") -> tuple[int, ...]:
+    """Coordinates given as an index, a name, a slice, a list or a mask. None means all."""
+    dim = len(names)
+    if block is None:
+        return tuple(range(dim))
+    items = range(dim)[block] if isinstance(block, slice) else [block] if np.ndim(block) == 0 else list(block)
+    if len(items) == dim and all(isinstance(item, bool | np.bool_) for item in items):
+        items = np.flatnonzero(items).tolist()
+    found = []
+    for item in items:
+        if isinstance(item, str) and item in names:
+            found.append(names.index(item))
+        elif isinstance(item, int | np.integer) and not isinstance(item, bool) and -dim <= item < dim:
+            found.append(int(item) % dim)
+        else:
+            raise InputError(f"{what}={block!r} is out of range: {item!r} is none of the {dim} coordinates 0..{dim - 1}.")
+    if not found or len(set(found)) < len(found):
+        raise InputError(f"{what}={block!r} must list at least one coordinate, and each only once.")
+    return tuple(found)

@@ -34,7 +34,6 @@ def run_steps(
     bounds: np.ndarray,
     state: np.ndarray,
     streams: np.ndarray,
-    out: np.ndarray,
     schedule: np.ndarray,
     frame: np.ndarray,
     tile_address: int,
@@ -44,10 +43,10 @@ def run_steps(
 ) -> int:
     """Step every walker of ``state`` in place, and return a status.
 
-    The schedule's ``first`` is the first walker's number in the crowd, and ``column`` its place in ``out``. The step
-    after ``phase`` earlier ones is recorded where that makes a multiple of ``thin``.
+    The schedule's ``first`` is the first walker's number in the crowd. Counting from ``phase``, every ``thin``-th step
+    is recorded in the array at ``out``, which has ``out_rows`` of the state's rows and the given strides.
     """
-    start_step, steps, phase, thin, first, column, tile_width = schedule
+    start_step, steps, phase, thin, first, tile_width, out, out_rows, draw_stride, row_stride = schedule
     stride, width, rows = frame[frames.STRIDE], frame[frames.WIDTH], len(state)
     floats = at(tile_address, (rows + width + 11, stride), np.float64)
     words = at(tile_address, floats.shape, np.uint64)
@@ -75,7 +74,7 @@ def run_steps(
                 operation = table[k]
                 mine = totals[operation.tally :]
                 if operation.action == CHOOSE:
-                    _choose(operation, choices, tile_streams, u, n)
+                    _choose(operation, choices, choices[k], tile_streams, u, n)
                     continue
                 if operation.action == SWAP:
                     _swap(operation, choices, tile, tile_streams, u, index, mine, frame[frames.DIM], width, n)
@@ -104,9 +103,8 @@ def run_steps(
                     scatter(x_streams, tile_streams, index, count)
             since += 1
             if since == thin:
-                for j in range(out.shape[1]):
-                    place = address_of(out) + kept * out.strides[0] + j * out.strides[1] + 8 * (column + low)
-                    copy_row(tile[j], at(place, n, np.float64), n)
+                for j in range(out_rows):
+                    copy_row(tile[j], at(out + kept * draw_stride + j * row_stride + 8 * low, n, np.float64), n)
                 kept, since = kept + 1, 0
         for j in range(rows):
             copy_row(tile[j], state[j, low:], n)
@@ -127,8 +125,7 @@ def _runs(operation: Any, choices: np.ndarray, w: int) -> bool:
 
 
 @inline
-def _choose(operation: Any, choices: np.ndarray, streams: np.ndarray, u: np.ndarray, n: int) -> None:
-    chosen = choices[operation.slot]
+def _choose(operation: Any, choices: np.ndarray, chosen: np.ndarray, streams: np.ndarray, u: np.ndarray, n: int) -> None:
     fill_uniform(streams, u, n)
     for w in range(n):
         chosen[w] = 0 if _runs(operation, choices, w) else -operation.param_count

@@ -11,7 +11,7 @@ METROPOLIS, BARKER, FORCED, CHOOSE, SWAP = range(5)
 
 ROW = np.dtype(
     [(name, np.int64) for name in ("action", "propose", "correct", "screen", "kinds", "tally", "replica", "calls")]
-    + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch", "slot")]
+    + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch")]
     + [("beta", np.float64)]
 )
 
@@ -45,9 +45,7 @@ class Operation:
     replica: int = 0
     beta: float = 1.0
     guard: tuple[int, int] = (-1, 0)
-    """Run only for the walkers for which this choice fell on this branch."""
-    slot: int = -1
-    """Which choice this operation makes."""
+    """Run only for the walkers for which the choice at this place in the plan fell on this branch."""
     part: int = -1
     """Which part of the user's move it stands for."""
 
@@ -89,6 +87,6 @@ class Plan:
             rows.append(
                 (operation.action, *kernels, bool(offer and offer.screen), operation.kinds, tally, operation.replica)
                 + (operation.calls, on.ctypes.data, len(on), params.ctypes.data, len(params), *operation.guard)
-                + (operation.slot, operation.beta)
+                + (operation.beta,)
             )
         return np.array(rows, ROW)

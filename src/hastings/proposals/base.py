@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,9 @@ class Site:
     args: tuple[Any, ...] = ()
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
-    """For a proposal that draws in bulk instead of from the walkers' streams."""
+    """This and the next two are for a proposal that draws in bulk instead of from the walkers' streams."""
+    walkers: int = 1
+    rung: int = 0
 
     @property
     def size(self) -> int:
@@ -72,10 +74,9 @@ class Tunable:
 class Proposal:
     """Offers a candidate and its Hastings term."""
 
-    user_written: ClassVar[bool] = False
-
-    def values(self, size: int) -> list[Values]:
-        return [Values("real")] * size
+    def values(self, site: Site) -> list[Values]:
+        """For each coordinate of the block. The site's space is still all real when this is asked."""
+        return [Values("real")] * site.size
 
     def functions(self, site: Site) -> tuple[Function, ...]:
         """The Python functions that its kernel calls. Raises if it cannot act on the site."""

@@ -13,6 +13,7 @@ from hastings.engine.calls import ENTRY, call, call_live
 from hastings.engine.plan import Offer
 from hastings.errors import InputError
 from hastings.proposals.base import Proposal, Site, Values
+from hastings.space import read_block
 
 
 @Kernel
@@ -58,8 +59,6 @@ class Custom(Proposal):
     symmetric: bool = False
     discrete: Any = False
 
-    user_written = True
-
     def __post_init__(self) -> None:
         if not callable(self.draw) or not (self.log_q is None or callable(self.log_q)):
             raise InputError("A move's draw must be a function of (rng, x), and its log_q a function of (to, given).")
@@ -69,8 +68,12 @@ class Custom(Proposal):
                 "which says that q(y|x) = q(x|y)."
             )
 
-    def values(self, size: int) -> list[Values]:
-        return [Values("any")] * size
+    def values(self, site: Site) -> list[Values]:
+        if np.ndim(self.discrete) == 0 and not isinstance(self.discrete, str):
+            integers = site.on if self.discrete else ()
+        else:
+            integers = read_block(self.discrete, site.space.names, "discrete") if len(self.discrete) else ()
+        return [Values("integer" if j in integers else "any") for j in site.on]
 
     def functions(self, site: Site) -> tuple[Function, ...]:
         space, start = site.space, site.start[0]

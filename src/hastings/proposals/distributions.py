@@ -20,16 +20,17 @@ PAGE = 2**16
 
 @Kernel
 def _propose(block: Block) -> int:
-    # The function is given each walker's number, the step and a uniform. It returns the block and its part of the ratio.
+    # The function is given each walker's number, the step, the rung and a uniform. It returns the block and a ratio.
     size, work = len(block.on), block.work
     copy_row(block.ids, work[0], block.n)
     fill_row(work[1], block.step, block.n)
-    fill_uniform(block.streams, work[2], block.n)
-    if not call(block, 0, block.x, work, work[3:]):
+    fill_row(work[2], block.params[0], block.n)
+    fill_uniform(block.streams, work[3], block.n)
+    if not call(block, 0, block.x, work, work[4:]):
         return ABORTED
     for i in range(size):
-        copy_row(work[3 + i], block.y[block.on[i]], block.n)
-    copy_row(work[3 + size], block.ratio, block.n)
+        copy_row(work[4 + i], block.y[block.on[i]], block.n)
+    copy_row(work[4 + size], block.ratio, block.n)
     return OK
 
 
@@ -80,32 +81,38 @@ def _joint(law: Any, points: np.ndarray) -> np.ndarray:
 
 
 class _Pages:
-    """Independent's candidates. Those of a walker and a step depend on the seed alone, and come a page at a time."""
+    """Independent's candidates, drawn a page of steps at a time. They depend on the seed, rung, step and walker alone."""
 
     role = "Independent's distribution"
-    _GROUP = 32
 
     def __init__(self, law: Any, site: Site) -> None:
-        self.law, self.on, self.seed = law, list(site.on), site.seed
-        self.rows = (site.space.dim, 3, site.size + 1)
-        self.walkers = -(-max(len(site.start), 1) // self._GROUP) * self._GROUP
+        self.law, self.on, self.seed, self.walkers = law, list(site.on), site.seed, site.walkers
+        self.rows = (site.space.dim, 4, site.size + 1)
         self.steps = max(PAGE // (self.walkers * site.size), 1)
-        self.page: tuple[int, np.ndarray] = (-1, np.empty(0))
-        # Each walker's last state and candidate with their log q, since one of them is usually its next state.
-        self.known = np.full((2, site.size + 1, self.walkers), np.nan)
+        self.pages: dict[int, tuple[int, np.ndarray]] = {}
+        self.known: dict[int, np.ndarray] = {}
+
+    def _candidates(self, rung: int, step: int) -> np.ndarray:
+        """``(size + 1, walkers)``: each walker's candidate and its log q."""
+        number, page = self.pages.get(rung, (-1, None))
+        if page is None or number != step // self.steps:
+            rng = np.random.default_rng([self.seed, rung, step // self.steps])
+            drawn = _draw(self.law, rng, self.steps * self.walkers, len(self.on))
+            page = np.column_stack([drawn, _joint(self.law, drawn)]).reshape(self.steps, self.walkers, -1)
+            self.pages[rung] = (step // self.steps, page)
+        return page[step % self.steps].T
 
     def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
-        walkers, (number, step) = second[0].astype(int), divmod(int(second[1, 0]), self.steps)
-        page = self.page
-        if page[0] != number:
-            drawn = _draw(self.law, np.random.default_rng([self.seed, number]), self.steps * self.walkers, len(self.on))
-            table = np.column_stack([drawn, _joint(self.law, drawn)]).reshape(self.steps, self.walkers, -1)
-            page = self.page = (number, table.transpose(0, 2, 1))
-        x, candidate, (old, offered) = first[self.on], page[1][step][:, walkers], self.known[:, :, walkers]
+        walkers, step, rung = second[0].astype(int), int(second[1, 0]), int(second[2, 0])
+        x, candidate = first[self.on], self._candidates(rung, step)[:, walkers]
+        # A walker's last state or last candidate is usually its next state, so their log q are kept.
+        if rung not in self.known:
+            self.known.setdefault(rung, np.full((2, len(out), self.walkers), np.nan))
+        old, offered = self.known[rung][:, :, walkers]
         here = np.where((x == offered[:-1]).all(axis=0), offered, old)
         if (unknown := (x != here[:-1]).any(axis=0)).any():
             here[:-1], here[-1, unknown] = x, _joint(self.law, x.T[unknown])
-        self.known[:, :, walkers] = here, candidate
+        self.known[rung][:, :, walkers] = here, candidate
         out[:-1], out[-1] = candidate[:-1], here[-1] - candidate[-1]
 
 
@@ -118,15 +125,15 @@ class Independent(Proposal):
     def __post_init__(self) -> None:
         _check(self.dist, "Independent's dist")
 
-    def values(self, size: int) -> list[Values]:
-        return [Values("integer" if is_discrete(self.dist) else "real")] * size
+    def values(self, site: Site) -> list[Values]:
+        return [Values("integer" if is_discrete(self.dist) else "real")] * site.size
 
     def functions(self, site: Site) -> tuple[Function, ...]:
         _draw(self.dist, np.random.default_rng(0), 2, site.size)
         return (_Pages(self.dist, site),)
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        return Offer(_propose, np.empty(0), work_rows=site.size + 4)
+        return Offer(_propose, np.array([site.rung], float), work_rows=site.size + 5)
 
 
 class _Laws:
@@ -137,7 +144,7 @@ class _Laws:
     def __init__(self, make: Pointwise, site: Site, back: bool) -> None:
         dim = site.space.dim
         self.make, self.on, self.back = make, list(site.on), back
-        self.rows = (dim, dim, 1) if back else (dim, 3, site.size + 1)
+        self.rows = (dim, dim, 1) if back else (dim, 4, site.size + 1)
         self.broadcasts = site.space.scalar and self._broadcasts(site)
 
     def _all_at_once(self, x: np.ndarray) -> Any:
@@ -159,7 +166,7 @@ class _Laws:
             out[0] = log_density_of(self._all_at_once(second[0]), first[0])
         elif self.broadcasts:
             law = self._all_at_once(first[0])
-            out[0] = _quantile_function(law)(second[2])  # type: ignore[misc]
+            out[0] = _quantile_function(law)(second[3])  # type: ignore[misc]
             out[1] = -log_density_of(law, out[0])
         elif self.back:
             for w in range(out.shape[1]):
@@ -183,21 +190,19 @@ class Conditional(Proposal):
         if not callable(self.dist):
             raise InputError(f"Conditional needs a function from x to a SciPy distribution, not {self.dist!r}.")
 
-    def values(self, size: int) -> list[Values]:
-        return [Values("any")] * size
+    def values(self, site: Site) -> list[Values]:
+        return [Values("integer" if is_discrete(self._at_start(site)[1]) else "real")] * site.size
 
-    def law_at_start(self, site: Site) -> tuple[Pointwise, Any]:
+    def _at_start(self, site: Site) -> tuple[Pointwise, Any]:
         make = Pointwise(site.call(self.dist, (site.space.port,), 1), _Laws.role, site.space.show)
         law = make.raw(site.start[0])
         _check(law, "What Conditional's function returns")
         return make, law
 
     def functions(self, site: Site) -> tuple[Function, ...]:
-        make, law = self.law_at_start(site)
-        if not is_discrete(law) and site.space.discrete[list(site.on)].any():
-            raise InputError("Conditional's distribution is continuous, but another move makes its states discrete.")
+        make, law = self._at_start(site)
         _draw(law, np.random.default_rng(0), 1, site.size)
         return _Laws(make, site, back=False), _Laws(make, site, back=True)
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        return Offer(_propose, np.empty(0), work_rows=site.size + 4, correct=_add_way_back)
+        return Offer(_propose, np.array([site.rung], float), work_rows=site.size + 5, correct=_add_way_back)

@@ -46,12 +46,13 @@ class Lattice(Proposal):
     def __post_init__(self) -> None:
         positive(np.nan if self.spacing is None else self.spacing, "Lattice's spacing", 1)
 
-    def values(self, size: int) -> list[Values]:
+    def values(self, site: Site) -> list[Values]:
+        size = site.size
         if np.ndim(self.spacing) and len(self.spacing) != size:
             raise InputError(f"Lattice's spacing is for {len(self.spacing)} coordinates, but the move acts on {size}.")
         return [Values("lattice", float(spacing)) for spacing in np.broadcast_to(self.spacing, size)]
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
         on = list(site.on)
-        spacings = [values.spacing for values in self.values(site.size)]
+        spacings = [values.spacing for values in self.values(site)]
         return Offer(_propose, np.concatenate([spacings, site.space.origin[on], site.space.unit[on]]))

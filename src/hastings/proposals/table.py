@@ -102,7 +102,8 @@ class Table(Proposal):
         """What stands for each state in the engine: its label if that is a number, or else its row."""
         return np.array(self.labels, float) if self.numeric else np.arange(len(self.labels), dtype=float)
 
-    def values(self, size: int) -> list[Values]:
+    def values(self, site: Site) -> list[Values]:
+        size = site.size
         if size != 1:
             raise InputError(f"A Table moves one coordinate, not {size}. Choose it with moves.Metropolis(table, on=k).")
         return [Values("listed", states=self.labels)]

@@ -1,0 +1,181 @@
+"""One component of the fitted proposal: an invertible map from the state x to z, and a spherical density on z.
+
+The coordinates are taken in a fitted order, and each passes through three stages.
+
+1. Warp: s is x itself, a logarithm or logit that maps its bounds away, or an asinh that draws in heavy tails.
+2. Regress: e = (s - shift) / spread. The shift is linear in the earlier s, and both it and log spread may have a few
+   terms that are products of earlier z. These straighten a banana and open a funnel.
+3. Lean: z = gain (e + lean √(1 + e²)) + offset takes out skew.
+
+The map is triangular, so its Jacobian is a product and its inverse is as cheap. ``tuning/component.py`` fits it.
+"""
+
+import math
+
+import numpy as np
+
+from hastings.engine import vmath
+from hastings.engine.block import copy_row, fill_row
+from hastings.jit import helper, inline
+
+IDENTITY, ABOVE, BELOW, BETWEEN, ASINH = range(5)
+CLIP = 5.0
+"""Terms see z only up to here, so that they stay tame where the fit had no draws."""
+
+# A component is: log weight; (df, scale², log constant) of the t and of its companion; the companion's weight;
+# then a row for each coordinate, the linear coefficients by rows, and the terms.
+LOG_WEIGHT, LAWS, HEADER = 0, 1, 8
+COORDINATE, WARP, A, B, CENTRE, SHIFT, LOG_SPREAD, LEAN, GAIN, OFFSET, FIRST_TERM, LAST_TERM = range(12)
+ROW, TERM = 12, 5  # a term is (whether it is of the spread, three factors, coefficient); factor ``dim`` is 1
+SPARE_ROWS, SCRATCH_ROWS = 4, 3
+
+
+@helper
+def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: int) -> None:
+    """Put coordinate i's shift and log spread in the last two rows of ``scratch``, which starts with s and clipped z."""
+    row, linear = component[HEADER + ROW * i :], component[HEADER + ROW * dim + i * dim :]
+    shift, log_spread = scratch[2 * dim + 1], scratch[2 * dim + 2]
+    fill_row(shift, row[SHIFT], n)
+    fill_row(log_spread, row[LOG_SPREAD], n)
+    for j in range(0, i - 3, 4):
+        a, b, c, d = linear[j], linear[j + 1], linear[j + 2], linear[j + 3]
+        first, second, third, fourth = scratch[j], scratch[j + 1], scratch[j + 2], scratch[j + 3]
+        for w in range(n):
+            shift[w] += vmath.fma(a, first[w], b * second[w]) + vmath.fma(c, third[w], d * fourth[w])
+    for j in range(i - i % 4, i):
+        a, first = linear[j], scratch[j]
+        for w in range(n):
+            shift[w] = vmath.fma(a, first[w], shift[w])
+    for t in range(int(row[FIRST_TERM]), int(row[LAST_TERM])):
+        term = component[HEADER + (ROW + dim) * dim + TERM * t :]
+        first, second, third = scratch[dim + int(term[1])], scratch[dim + int(term[2])], scratch[dim + int(term[3])]
+        target, a = (log_spread if term[0] else shift), term[4]
+        for w in range(n):
+            target[w] = vmath.fma(a * first[w], second[w] * third[w], target[w])
+
+
+@inline
+def _clip(z: np.ndarray, out: np.ndarray, n: int) -> None:
+    for w in range(n):
+        out[w] = min(max(z[w], -CLIP), CLIP)
+
+
+@helper
+def _warp(row: np.ndarray, x: np.ndarray, s: np.ndarray, log_jacobian: np.ndarray, n: int) -> None:
+    warp, a, b, centre = row[WARP], row[A], row[B], row[CENTRE]
+    if warp == IDENTITY:
+        for w in range(n):
+            s[w] = x[w] - centre
+    elif warp == ASINH:
+        for w in range(n):
+            t = (x[w] - a) / b
+            root = math.sqrt(1.0 + t * t)
+            s[w] = math.copysign(vmath.log(abs(t) + root), t) - centre
+            log_jacobian[w] -= vmath.log(b * root)
+    else:
+        fill_row(s, -centre, n)
+        if warp != BELOW:
+            constant = math.log(b - a) if warp == BETWEEN else 0.0
+            for w in range(n):
+                log_gap = vmath.log(x[w] - a)
+                s[w] += log_gap
+                log_jacobian[w] += constant - log_gap
+        if warp != ABOVE:
+            for w in range(n):
+                log_gap = vmath.log(b - x[w])
+                s[w] -= log_gap
+                log_jacobian[w] -= log_gap
+
+
+@helper
+def _unwarp(row: np.ndarray, s: np.ndarray, x: np.ndarray, n: int) -> None:
+    warp, a, b, centre = row[WARP], row[A], row[B], row[CENTRE]
+    if warp == IDENTITY:
+        for w in range(n):
+            x[w] = s[w] + centre
+    elif warp == BETWEEN:
+        for w in range(n):
+            t = s[w] + centre
+            gap = (b - a) / (1.0 + vmath.exp(abs(t)))
+            x[w] = a + gap if t < 0.0 else b - gap
+    elif warp == ASINH:
+        for w in range(n):
+            grown = vmath.exp(s[w] + centre)
+            x[w] = a + 0.5 * b * (grown - 1.0 / grown)
+    else:
+        bound, sign = (a, 1.0) if warp == ABOVE else (b, -1.0)
+        for w in range(n):
+            x[w] = bound + sign * vmath.exp(sign * (s[w] + centre))
+
+
+@helper
+def log_density(component: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
+    """Fill ``out`` with z and four more rows: log w q(x), the log-density of z, |z|², and the companion's share of it."""
+    log_q, spherical, radius2, wide = out[dim], out[dim + 1], out[dim + 2], out[dim + 3]
+    shift, log_spread = scratch[2 * dim + 1], scratch[2 * dim + 2]
+    fill_row(scratch[2 * dim], 1.0, n)
+    fill_row(radius2, 0.0, n)
+    fill_row(log_q, 0.0, n)
+    constant = component[LOG_WEIGHT]
+    for i in range(dim):
+        row, s, z = component[HEADER + ROW * i :], scratch[i], out[i]
+        _warp(row, x[int(row[COORDINATE])], s, log_q, n)
+        _regress(component, i, scratch, dim, n)
+        if row[LAST_TERM] > row[FIRST_TERM]:
+            for w in range(n):
+                z[w] = (s[w] - shift[w]) * vmath.exp(-log_spread[w])
+                log_q[w] -= log_spread[w]
+        else:
+            inverse = math.exp(-row[LOG_SPREAD])
+            constant -= row[LOG_SPREAD]
+            for w in range(n):
+                z[w] = (s[w] - shift[w]) * inverse
+        lean, gain, offset = row[LEAN], row[GAIN], row[OFFSET]
+        if lean != 0.0:
+            for w in range(n):
+                root = math.sqrt(1.0 + z[w] * z[w])
+                log_q[w] += vmath.log_positive(gain * (1.0 + lean * z[w] / root))
+                z[w] = gain * (z[w] + lean * root) + offset
+        for w in range(n):
+            radius2[w] = vmath.fma(z[w], z[w], radius2[w])
+        _clip(z, scratch[dim + i], n)
+
+    df, scale2, log_constant, wide_df, wide_scale2, wide_constant = component[LAWS : LAWS + 6]
+    for w in range(n):
+        spherical[w] = log_constant - 0.5 * (df + dim) * vmath.log(1.0 + radius2[w] * (1.0 / (df * scale2)))
+    for w in range(n):
+        wide[w] = wide_constant - 0.5 * (wide_df + dim) * vmath.log(1.0 + radius2[w] * (1.0 / (wide_df * wide_scale2)))
+    for w in range(n):
+        main, companion = spherical[w], wide[w]
+        odds = vmath.exp(-abs(main - companion))
+        spherical[w] = max(main, companion) + vmath.log(1.0 + odds)
+        wide[w] = (odds if main > companion else 1.0) / (1.0 + odds)
+    for w in range(n):
+        value = log_q[w] + spherical[w] + constant
+        log_q[w] = value if value > -1e300 else -1e300  # also in place of NaN, where the map overflows
+
+
+@helper
+def pull_back(component: np.ndarray, z: np.ndarray, x: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
+    """The state that maps to z."""
+    shift, log_spread = scratch[2 * dim + 1], scratch[2 * dim + 2]
+    fill_row(scratch[2 * dim], 1.0, n)
+    for i in range(dim):
+        row, s = component[HEADER + ROW * i :], scratch[i]
+        _regress(component, i, scratch, dim, n)
+        copy_row(z[i], s, n)
+        _clip(s, scratch[dim + i], n)
+        lean, gain, offset = row[LEAN], row[GAIN], row[OFFSET]
+        if lean != 0.0:
+            slack = 1.0 - lean * lean
+            for w in range(n):
+                t = (s[w] - offset) * (1.0 / gain)
+                s[w] = (t - lean * math.sqrt(t * t + slack)) * (1.0 / slack)
+        if row[LAST_TERM] > row[FIRST_TERM]:
+            for w in range(n):
+                s[w] = vmath.fma(s[w], vmath.exp(log_spread[w]), shift[w])
+        else:
+            spread = math.exp(row[LOG_SPREAD])
+            for w in range(n):
+                s[w] = vmath.fma(s[w], spread, shift[w])
+        _unwarp(row, s, x[int(row[COORDINATE])], n)

@@ -1,0 +1,108 @@
+"""Where the loop puts draws: the contract, and the sink that keeps them in memory."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from hastings.errors import TooLargeError
+from hastings.results.facts import Facts
+from hastings.results.record import MemoryRecord, Record
+from hastings.sampling.process import Process
+
+_SMALL = 2**28
+"""Bytes that are not worth asking the system about."""
+
+
+class Sink(Protocol):
+    draws: int
+    """Kept so far, for each walker."""
+    goal: int
+    """The draws that the loop is working towards, or 0. It is saved with each commit."""
+
+    @property
+    def seed(self) -> int | None:
+        """That of the saved run, if there is one."""
+
+    @property
+    def capacity(self) -> int:
+        """The most draws that a run of open length may keep."""
+
+    @property
+    def due(self) -> bool:
+        """Whether it is time for a commit."""
+
+    def attach(self, process: Process, seed: int, draws: int | None) -> None:
+        """Refuse draws that will not fit. Check a saved run against the process, and restore the process from it."""
+
+    def room(self, goal: int) -> np.ndarray:
+        """Space for at least one of the next draws, and for none past ``goal``."""
+
+    def filled(self, draws: int) -> None: ...
+
+    def commit(self, facts: Callable[[], Facts]) -> None:
+        """Make the draws so far and the process's state safe."""
+
+    def record(self) -> Record: ...
+
+    def close(self) -> None: ...
+
+
+def in_words(size: float) -> str:
+    power = min(int(np.log10(max(size, 1)) // 3), 6)
+    return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB', 'EB')[power]}"
+
+
+def free_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
+
+
+class MemorySink:
+    seed, due = None, False
+
+    def __init__(self) -> None:
+        self.draws = self.goal = 0
+        self._table = np.empty((0, 0, 0))
+
+    @property
+    def capacity(self) -> int:
+        """Up to 2 GB. The limit is fixed, because the draws must not depend on the machine."""
+        return max(2 * 10**9 // (8 * self._process.columns * self._process.walkers), 64)
+
+    def attach(self, process: Process, seed: int, draws: int | None) -> None:
+        self._process = process
+        self._table = np.empty((0, process.columns, process.walkers))
+        self._require_memory(draws or 1)
+
+    def _require_memory(self, draws: int) -> None:
+        _, columns, walkers = self._table.shape
+        size = 8 * draws * columns * walkers
+        if size > _SMALL and size > (free := free_memory()):
+            dim = len(self._process.facts().parameters)
+            raise TooLargeError(
+                f"{draws:,} draws of {dim} parameters by {walkers:,} walkers need {in_words(size * dim / columns)} "
+                f"({in_words(size)} with their log-densities), but {in_words(free)} of memory is free. Ask for fewer "
+                "draws or walkers, keep one step in many with thin=, stop at ess=, or write to disk with path=."
+            )
+
+    def room(self, goal: int) -> np.ndarray:
+        if len(self._table) < goal:
+            self._require_memory(goal)
+            larger = np.empty((goal, *self._table.shape[1:]))
+            larger[: self.draws] = self._table[: self.draws]
+            self._table = larger
+        return self._table[self.draws : goal]
+
+    def filled(self, draws: int) -> None:
+        self.draws += draws
+
+    def commit(self, facts: Callable[[], Facts]) -> None:
+        pass
+
+    def record(self) -> Record:
+        return MemoryRecord(self._table[: self.draws])
+
+    def close(self) -> None:
+        pass
