@@ -62,8 +62,9 @@ def estimate(values: np.ndarray, kind: str, found: Examination, table: np.ndarra
         figures |= _moments(values, examined)
     if not found.tail.has_sd:
         lost = ("sd", "mcse_sd", "mcse_mean") if found.tail.has_mean else ("mean", "sd", "mcse_sd", "mcse_mean")
+        power = 1 + 1 / found.tail.index
         which = "the sd is" if found.tail.has_mean else "the mean and sd are"
-        note = f"{which} meaningless, as the tail falls only like 1/|x|^{1 / found.tail.index:.1f}; use the quantiles"
+        note = f"{which} meaningless, as the density falls only like |x|^-{power:.1f}; use the quantiles"
         figures |= dict.fromkeys(lost, math.nan) | {"heavy_tailed": True, "note": note}
     return Estimate(**figures)
 

@@ -10,10 +10,10 @@ from hastings.jit import cached
 def score_table(size: int) -> np.ndarray:
     """Blom's scores for the ranks 1, 1.5, 2, ... up to the middle one. The upper half mirrors them.
 
-    They are exact for the first thousand and interpolated to 1e-7 beyond, and serve every parameter of a run.
+    They are exact for the first few hundred and interpolated to 1e-6 beyond, and serve every parameter of a run.
     """
-    exact = min(size, 1000)
-    knots = np.concatenate([np.arange(exact), np.geomspace(exact, size, int(1000 * np.log(size / exact)) + 2)])
+    exact = min(size, 400)
+    knots = np.concatenate([np.arange(exact), np.geomspace(exact, size, int(400 * np.log(size / exact)) + 2)])
     scores = list(map(NormalDist().inv_cdf, ((knots / 2 + 5 / 8) / (size + 1 / 4)).tolist()))
     return np.interp(np.arange(size, dtype=float), knots, scores)
 
@@ -31,8 +31,8 @@ def normal_scores(values: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np
     if not _unpack(flat, mask, order, ascending):
         order[:] = np.argsort(flat)
         _unpack(flat, mask, order, ascending)
-    scores = np.empty(values.shape)
-    _scatter(ascending, order, table, scores.reshape(-1))
+    scores, firsts = np.empty(values.shape), np.empty(flat.size, np.uint32 if flat.size < 2**32 else np.uint64)
+    _scatter(ascending, order, table, firsts, scores.reshape(-1))
     return scores, ascending
 
 
@@ -73,18 +73,20 @@ def _unpack(flat: np.ndarray, mask: int, order: np.ndarray, ascending: np.ndarra
 
 
 @cached
-def _scatter(ascending: np.ndarray, order: np.ndarray, table: np.ndarray, scores: np.ndarray) -> None:
+def _scatter(
+    ascending: np.ndarray, order: np.ndarray, table: np.ndarray, firsts: np.ndarray, scores: np.ndarray
+) -> None:
     """Rejections make ties unpredictable, so two sweeps without branches find each tie's first and last place."""
     size = len(ascending)
     first, previous = 0, ascending[0]
     for i in range(size):
         first = max(first, i * (ascending[i] != previous))
         previous = ascending[i]
-        scores[np.uint64(order[i])] = first
+        firsts[i] = first
     above = 0
     for done in range(size):
         i = np.uint64(size - 1 - done)
         above = max(above, done * (ascending[i] != previous))
         previous = ascending[i]
-        offset = int(scores[np.uint64(order[i])]) - above
+        offset = np.int64(firsts[i]) - above
         scores[np.uint64(order[i])] = table[np.uint64(size - 1 - abs(offset))] * (1 - 2 * (offset > 0))

@@ -1,5 +1,6 @@
 """The look that all figures share. It is set on each figure, so a user's own Matplotlib settings are left alone."""
 
+from io import BytesIO
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -15,8 +16,6 @@ class _Figure(Figure):
     """Made without pyplot, so it needs no display, is safe on any thread and is freed like any other object."""
 
     def _repr_png_(self) -> bytes:
-        from io import BytesIO
-
         self.savefig(image := BytesIO(), format="png")
         return image.getvalue()
 
@@ -45,5 +44,5 @@ def text(label: object, longest: int = 32) -> str:
     """A user's label as Matplotlib will draw it letter for letter: on one line, cut if long, and never as TeX."""
     letters = "".join(letter if letter.isprintable() else " " for letter in str(label))
     if len(letters) > longest:
-        letters = letters[: longest - 9] + "…" + letters[-8:]
+        letters = letters[: longest - 1 - longest // 4] + "…" + letters[len(letters) - longest // 4 :]
     return letters.replace("$", r"\$")

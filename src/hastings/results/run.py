@@ -2,10 +2,12 @@
 
 import html
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from hastings.errors import InputError
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.results.record import Record
 from hastings.results.summary import Summary, printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 INTERRUPTED = "The run was interrupted before it finished: sample again, with the same path to resume a saved run."
 
@@ -189,6 +194,19 @@ class Run:
         self._derived[name] = derive(fn, self.record, self.facts).T
         self._estimates.pop(name, None)
         return self._derived[name]
+
+    def plot(self, kind: str | None = None, names: str | Sequence[str] | None = None) -> "Figure":
+        """A Matplotlib figure: ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"``, or all."""
+        from hastings.results.figures import plot
+
+        return plot(self, kind, names)
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write one self-contained HTML file: the verdict, the summary, the figures, and how to repeat the run."""
+        from hastings.results.report import page
+
+        Path(path).write_text(page(self), encoding="utf-8")
+        return Path(path)
 
     def to_arviz(self) -> Any:
         """An ``xarray.DataTree`` with the groups ``posterior`` and ``sample_stats``, as ArviZ 1 reads it."""

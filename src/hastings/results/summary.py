@@ -67,7 +67,7 @@ class Summary(Mapping[str, Estimate]):
         lines = []
         for name, estimate in self.items():
             if estimate.frequencies:
-                lines.append(f"{name} frequencies: {_frequencies(estimate.frequencies)}")
+                lines.append(f"Frequencies of {name}: {_frequencies(estimate.frequencies)}")
             if estimate.note:
                 lines.append(f"{name}: {estimate.note}.")
         return lines
@@ -96,7 +96,10 @@ def _cells(estimate: Estimate) -> list[str]:
         _number(estimate.mean, min(width, 10 * estimate.mcse_mean)),
         _number(estimate.mcse_mean, 10 * estimate.mcse_mean),
         _number(estimate.sd, estimate.sd),
-        *(_number(value, width) for value in (estimate.q5, estimate.median, estimate.q95)),
+        *(
+            _number(value, 0 if estimate.frequencies else width)
+            for value in (estimate.q5, estimate.median, estimate.q95)
+        ),
         *("-" if math.isnan(size) else f"{size:,.0f}" for size in (estimate.ess_bulk, estimate.ess_tail)),
         "-" if math.isnan(estimate.r_hat) else f"{estimate.r_hat:.3f}",
     ]
@@ -107,7 +110,7 @@ def _number(value: float, width: float) -> str:
     if math.isnan(value):
         return "-"
     if not (0 < width < math.inf and 0 < abs(value) < math.inf):
-        return f"{value:.6g}"
+        return f"{value:.10g}"
     size, last = math.floor(math.log10(abs(value))), math.floor(math.log10(width)) - 2
     if max(size, last + 2) in range(-4, 7):
         return f"{value:z.{min(max(-last, 0), 16)}f}"
@@ -116,7 +119,7 @@ def _number(value: float, width: float) -> str:
 
 def _frequencies(frequencies: dict[Any, float]) -> str:
     commonest = set(sorted(frequencies, key=lambda state: -frequencies[state])[:LISTED_STATES])
-    shown = [f"{state}: {share:.4g}" for state, share in frequencies.items() if state in commonest]
+    shown = [f"P({state})={share:.4g}" for state, share in frequencies.items() if state in commonest]
     if others := len(frequencies) - len(shown):
-        shown.append(f"{others:,} others: {sum(frequencies[state] for state in frequencies.keys() - commonest):.4g}")
+        shown.append(f"P({others:,} others)={sum(frequencies[state] for state in frequencies.keys() - commonest):.4g}")
     return ", ".join(shown)

@@ -1,0 +1,72 @@
+"""A run as one HTML page that loads nothing and runs no script."""
+
+import base64
+import io
+from collections.abc import Iterable, Iterator
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+
+from hastings.plots.draws import PANELS
+from hastings.plots.run import plot
+from hastings.results.figures import quantity, shown
+
+if TYPE_CHECKING:
+    from hastings.results.run import Run
+
+
+def page(run: "Run") -> str:
+    summary = run.summary()
+    return Template(files("hastings.results").joinpath("report.html").read_text(encoding="utf-8")).substitute(
+        state="good" if run.converged else "bad",
+        verdict="Converged" if run.converged else "Not converged",
+        problems=_list(run.problems) or "<p>No check found a reason to distrust these draws.</p>",
+        description=escape(run.describe()),
+        table=summary.html_table(),
+        remarks=_list([*summary.remarks(), *run.details()]),
+        figures="\n".join(_figures(run)) if run.record.shape[0] else "<p>The run has no draws yet.</p>",
+        facts="\n".join(f"<dt>{term}</dt><dd>{escape(value)}</dd>" for term, value in _facts(run).items() if value),
+    )
+
+
+def _list(lines: Iterable[str]) -> str:
+    items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    return items and f"<ul>{items}</ul>"
+
+
+def _figures(run: "Run") -> Iterator[str]:
+    """Each panel is an image of its own, so that a narrow screen can stack them."""
+    names, caption = shown(run)
+    if caption:
+        yield f"<p>{escape(caption)}</p>"
+    for name in names:
+        one = quantity(run, name)
+        panels = "".join(_image(plot([one], 1, [kind], small=True), f"{kind} of {name}") for kind in PANELS)
+        yield f'<div class="panels">{panels}</div>'
+    if len(names) > 1:
+        image = _image(plot((quantity(run, name) for name in names), len(names), ["corner"]), "corner plot")
+        yield f'<h2>Pairs</h2><div class="corner" tabindex="0">{image}</div>'
+
+
+def _image(figure: Figure, description: str) -> str:
+    width, height = figure.get_size_inches()
+    figure.savefig(png := io.BytesIO(), format="png", dpi=160 if width < 8 else 130, metadata={"Software": None})
+    source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return f'<img src="{source}" alt="{escape(description)}" width="{90 * width:.0f}" height="{90 * height:.0f}">'
+
+
+def _facts(run: "Run") -> dict[str, str]:
+    facts = run.facts
+    draws, _, walkers = run.record.shape
+    return {
+        "Seed": str(facts.seed),
+        "Move": facts.move,
+        "Walkers": f"{walkers:,}",
+        "Warm-up": f"{facts.warmup:,} steps",
+        "Draws": f"{draws:,} for each walker" + (f", one every {facts.thin:,} steps" if facts.thin > 1 else ""),
+        "Calls": f"{facts.evaluations:,}, of which {facts.warmup_evaluations:,} before sampling",
+        "Versions": ", ".join(f"{name} {version}" for name, version in facts.versions.items()),
+    }
