@@ -132,10 +132,7 @@ def _started_at(model: "Model", init: list[float], ready: bool) -> "Model":
 
     if ready and len(init) > 1:  # a ready target holds in any number of dimensions
         return replace(model, init=init, names=None)
-    if model.init is None:
-        shape = (len(model.names),) if len(model.names) > 1 else ()
-    else:
-        shape = np.shape(model.init)[-1:]
+    shape = np.shape(np.squeeze(model.names) if model.init is None else model.init)[-1:]
     if len(init) not in (1, math.prod(shape)):
         raise click.BadParameter(f"it has {len(init)} numbers for {math.prod(shape)} parameters.", param_hint="--init")
     return replace(model, init=np.broadcast_to(init, shape) if shape else init[0])

@@ -7,10 +7,10 @@ sequence. Every array here is ``(draws, walkers)``, and each walker is split int
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
-from hastings.jit import OPTIONS, cached, keep_on_disk
+from hastings.diagnostics.sums import add_lagged_products
+from hastings.jit import cached
 
 DIRECT_LAGS = 128  # beyond this many, one FFT is cheaper than more sums
 FFT_BATCH = 1 << 18
@@ -38,7 +38,7 @@ def split(values: np.ndarray) -> np.ndarray:
 def mixing(halves: np.ndarray) -> Mixing:
     """The statistics of split draws, which are centred in place. They must not all be equal."""
     length = halves.shape[1]
-    means = centre(halves)
+    means = _centred(halves)
     between = float(means.var(ddof=1))
     covariances = _lag_sums(halves, 0, 6)
     within = covariances[0] * length / (length - 1)
@@ -63,7 +63,7 @@ def mixing(halves: np.ndarray) -> Mixing:
     )
 
 
-def centre(halves: np.ndarray) -> np.ndarray:
+def _centred(halves: np.ndarray) -> np.ndarray:
     """Subtract each half's mean in place, and return the means."""
     means = np.zeros((len(halves), halves.shape[2]))
     for half, mean in zip(halves, means, strict=True):
@@ -93,7 +93,9 @@ def _pairs(correlations: np.ndarray) -> np.ndarray:
 
 def _time(correlations: np.ndarray, length: int) -> float:
     """1 + 2 Σ ρ, summed in pairs for as long as they are positive and fall."""
-    pairs = _pairs(correlations)[: max(1, (length - 1) // 2)]
+    if length < 5:  # the usual rule would sum nothing, and credit any chain with more than independent draws
+        return float(max(1, 1 + 2 * correlations[1:length].sum()))
+    pairs = _pairs(correlations)[: (length - 1) // 2]
     spent = np.flatnonzero(pairs <= 0)
     cut = spent[0] if len(spent) else len(pairs) - 1
     last = correlations[2 * cut] if cut else 1.0
@@ -103,7 +105,7 @@ def _time(correlations: np.ndarray, length: int) -> float:
 def _lag_sums(centred: np.ndarray, first: int, count: int) -> np.ndarray:
     sums = np.zeros(min(count, centred.shape[1] - first))
     for half in centred:
-        _add_products(half.reshape(-1), half.shape[1], first, sums)
+        add_lagged_products(half.reshape(-1), half.shape[1], first, sums)
     return sums / centred.size
 
 
@@ -118,19 +120,3 @@ def _centre(half: np.ndarray, mean: np.ndarray) -> None:
     for t in range(length):
         for w in range(walkers):
             half[t, w] -= mean[w]
-
-
-def _products(flat: np.ndarray, walkers: int, first: int, sums: np.ndarray) -> None:
-    """A lag is one dot product of the flat array with itself, taken in pieces that stay in the cache."""
-    for start in range(0, len(flat), 1024):
-        early = flat[start : start + 1024]
-        for k in range(len(sums)):
-            late = flat[start + (first + k) * walkers :]
-            total = 0.0
-            for i in range(min(len(early), len(late))):
-                total += early[i] * late[i]
-            sums[k] += total
-
-
-# A sum vectorises only if it may be reordered. BLAS would do that too, but in an order that depends on its threads.
-_add_products = keep_on_disk(numba.njit(_products, fastmath={"reassoc", "contract"}, **OPTIONS), _products)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hastings.diagnostics.autocorrelation import mixing, split
-from hastings.diagnostics.examine import QUANTILES, Examination
+from hastings.diagnostics.examine import QUANTILES, Examination, tail_ess
 from hastings.diagnostics.ranks import normal_scores
 
 
@@ -44,9 +44,10 @@ class Estimate:
 
 def estimate(values: np.ndarray, kind: str, found: Examination, table: np.ndarray) -> Estimate:
     """``values`` is ``(draws, walkers)``, and ``found`` is its examination."""
-    figures: dict[str, Any] = {"ess_bulk": found.ess_bulk, "ess_tail": found.ess_tail}
+    figures: dict[str, Any] = {"ess_bulk": found.ess_bulk}
     examined = not math.isnan(found.ess_bulk)
     if examined:
+        figures["ess_tail"] = tail_ess(values, found.quantiles) if math.isnan(found.ess_tail) else found.ess_tail
         figures["r_hat"] = max(found.rhat_bulk, _folded_rhat(values, table))
     else:
         figures["note"] = f"no ESS or R-hat: {_REASONS[found.problems[0].kind]}"

@@ -11,6 +11,7 @@ from hastings.diagnostics.autocorrelation import Mixing, mixing, split
 from hastings.diagnostics.holding import Holding, holding, period
 from hastings.diagnostics.problems import SENTENCES, Problem
 from hastings.diagnostics.ranks import normal_scores, quantile
+from hastings.diagnostics.sums import moments
 
 MIN_DRAWS = 4
 MIN_ESS = 400
@@ -27,6 +28,7 @@ class Examination:
     """In order of precedence."""
     ess_bulk: float = math.nan
     ess_tail: float = math.nan
+    """Also NaN where the verdict had no need of it."""
     rhat_bulk: float = math.nan
     quantiles: tuple[float, ...] = ()
     tail: tails.Weight = tails.Weight()
@@ -47,8 +49,10 @@ def examine(values: np.ndarray, kind: str, table: np.ndarray) -> Examination:
     spread = mixing(widths) if widths.min() < widths.max() else None
     del widths
     bulk = mixing(scores)
-    ess_tail = _tail_ess(values, quantiles, scores)
     del scores
+    # A tail cannot mix very much more slowly than both the location and the spread, so a long run need not ask.
+    ample = min(bulk.ess, (spread or bulk).ess) > 25 * MIN_ESS
+    ess_tail = math.nan if ample else tail_ess(values, quantiles)
 
     held = holding(values)
     found = [*_shortages(values, bulk.ess, ess_tail, held), *_disagreements(values, bulk, spread)]
@@ -62,7 +66,7 @@ def examine(values: np.ndarray, kind: str, table: np.ndarray) -> Examination:
         with np.errstate(all="ignore"):  # squares of values near 1e-300 vanish, and then nothing is found
             tail = tails.weight(ascending, bulk.ess)
             found += _drift(values, bulk)
-            found += _memory_of_start(values, bulk.ess)
+            found += _memory_of_start(values, quantiles[2], bulk.ess)
             found += _rare(values, tails.rare_region(values, ascending, bulk.ess, not tail.has_sd, unit))
     if kind == "real":
         found += _stuck(values, ascending, held, table)
@@ -105,29 +109,28 @@ def _unusable(values: np.ndarray) -> Problem | None:
     return None
 
 
-def _tail_ess(values: np.ndarray, quantiles: tuple[float, ...], scratch: np.ndarray) -> float:
+def tail_ess(values: np.ndarray, quantiles: tuple[float, ...]) -> float:
     """The smaller ESS of being below the 5% and the 95% quantile. Ties can put every draw at or below one."""
-    half, sizes = scratch.shape[1], []
+    sizes = []
     for level in (quantiles[0], quantiles[-1]):
         for compare in (np.less_equal, np.less):
-            below = compare(values, level)
-            scratch[0], scratch[1] = below[:half], below[-half:]
-            if 0 < np.count_nonzero(below[:half]) + np.count_nonzero(below[-half:]) < scratch.size:
-                sizes.append(mixing(scratch).ess)
+            below = split(compare(values, level))
+            if 0 < np.count_nonzero(below) < below.size:
+                sizes.append(mixing(below.astype(float)).ess)
                 break
     return min(sizes, default=math.nan)
 
 
 def _shortages(values: np.ndarray, bulk: float, tail: float, held: Holding) -> Iterator[Problem]:
-    walkers = values.shape[1]
+    draws, walkers = values.shape
     if bulk < MIN_ESS or tail < MIN_ESS:
         detail = f"bulk ESS {bulk:,.0f} and tail ESS {tail:,.0f}, where {MIN_ESS} are needed"
         yield Problem("scarce", detail, MIN_ESS / min(bulk, tail))
     elif held.changes < MIN_CHANGES:  # a count that is nearly always 0 has a large ESS, and a poorly known mean
         yield Problem("rare", f"its value changed only {held.changes} times", 1.2 * MIN_CHANGES / held.changes)
-    if bulk < MIN_ESS_PER_WALKER * walkers:
-        detail = f"{bulk / walkers:.3g} effective draws for each, where {MIN_ESS_PER_WALKER} are needed"
-        yield Problem("short", detail, MIN_ESS_PER_WALKER * walkers / bulk)
+    if (each := min(bulk / walkers, draws)) < MIN_ESS_PER_WALKER:
+        detail = f"{each:.3g} effective draws for each, where {MIN_ESS_PER_WALKER} are needed"
+        yield Problem("short", detail, MIN_ESS_PER_WALKER / each)
 
 
 def _disagreements(values: np.ndarray, bulk: Mixing, spread: Mixing | None) -> Iterator[Problem]:
@@ -156,17 +159,17 @@ def _drift(values: np.ndarray, bulk: Mixing) -> Iterator[Problem]:
             yield Problem("drift", detail, math.inf if draws >= PATIENCE and bulk.ess < 3 * walkers else 4)
 
 
-def _memory_of_start(values: np.ndarray, ess: float) -> Iterator[Problem]:
+def _memory_of_start(values: np.ndarray, median: float, ess: float) -> Iterator[Problem]:
     """Walkers that set out together from one place bias the first draws, however well they agree."""
     early, late = np.split(values, [max(1, len(values) // 10)])
-    centre, sd = late.mean(), late.std()
-    early = (early - centre) / sd
-    share = early.size / values.size
-    shift, swell = share * early.mean(), share * (np.mean(early**2) - 1)
+    offset, square = moments(late, median)
+    variance, share = square - offset**2, early.size / values.size
+    offset, square = moments(early, median + offset)
+    shift, swell = share * offset / np.sqrt(variance), share * (square / variance - 1)
     if abs(shift) > max(0.03, 3 / math.sqrt(ess)) or abs(swell) > max(0.1, 6 / math.sqrt(ess)):
         # One wild draw from a heavy tail does as much, so the start itself must be out of the ordinary.
         beyond = [np.count_nonzero(values[0] > late.max()), np.count_nonzero(values[0] < late.min())]
-        lopsided = abs(np.sign(values[0] - np.median(late[:: 1 + len(late) // 256])).sum())
+        lopsided = abs(np.sign(values[0] - median).sum())
         if sum(beyond) >= min(values.shape[1], 8) or lopsided > 5 * math.sqrt(values.shape[1]):
             detail = f"the first tenth moves the mean by {shift:.2g} sd and the variance by {swell:.0%}"
             yield Problem("start", detail, math.inf if swell > 1000 else 2)
@@ -185,7 +188,7 @@ def _rare(values: np.ndarray, region: tails.Region | None) -> Iterator[Problem]:
 
 
 def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.ndarray) -> Iterator[Problem]:
-    """One state held so long, beside the typical time, that it carries real weight in the mean or the sd."""
+    """A few states held so long, beside the typical time, that they carry real weight in the mean or the sd."""
     draws, walkers = values.shape
     suspects = np.flatnonzero(held.longest >= 25 * held.typical)
     if not len(suspects):
@@ -198,8 +201,10 @@ def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.n
     places = np.searchsorted(ascending, states) + np.searchsorted(ascending, states, "right")
     scores = table[np.minimum(np.minimum(places, 2 * values.size - places), len(table) - 1)]
     weights = times / values.size * (1 + scores**2)
-    blame = weights * times / held.typical * (weights > 0.003)
-    if blame[worst := blame.argmax()] > 2:
+    blame = weights * times / held.typical  # what a state adds to the Monte Carlo variance, beside all typical ones
+    few = np.argsort(blame)[-5:]
+    if blame[few].sum() > 2 and weights[few].sum() > 0.005:
+        worst = few[-1]
         detail = f"one stayed at {states[worst]:.4g} for {times[worst]:,.0f} draws, where {held.typical:.1f} is typical"
         yield Problem("stuck", detail, 2)
 

@@ -52,6 +52,10 @@ SENTENCES = {
         "A region that matters is rarely reached in {}",
         "take more draws, or use a move that goes there more often.",
     ),
+    "ladder": (
+        "Too few walkers have been up the temperature ladder and back to weigh the modes",
+        "take more draws.",
+    ),
     "scarce": (
         "There are too few effective draws of {}",
         "take more draws, or pass ess= to run until there are enough.",

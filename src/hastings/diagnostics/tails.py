@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hastings.diagnostics.sums import moments
 from hastings.jit import cached
 
 TAIL = 0.1  # the share of the draws that counts as a tail
@@ -54,18 +55,21 @@ def rare_region(values: np.ndarray, ascending: np.ndarray, ess: float, heavy: bo
     ``unit`` is the distance between neighbouring states, or 0 for a real quantity.
     """
     size, walkers = values.size, values.shape[1]
-    median, mean, squares = ascending[size // 2], ascending.mean(), ascending.var() * size
+    median = ascending[size // 2]
+    offset, square = moments(ascending, median)
+    mean, squares = median + offset, (square - offset**2) * size
     for side in (1, -1):
         tail = side * ascending[::-side][: int(TAIL * size) + 2]
         shares = np.cumsum((tail - side * mean) ** 2) / squares
         for count, apart in _candidates(tail - side * median, shares, max(1.0, size / ess), heavy, unit):
             mass = count / size
-            visits = _count_visits(values, side, tail[count - 1], side * median)
             if apart:  # and walkers must come and go, or the cluster's weight is just where they happened to start
                 needed = max(CLUSTER_VISITS, 5 * mass * walkers)
+            elif mass**2 * ess > 20:  # so many draws in a few visits would have left a far smaller ESS
+                continue
             else:  # in any skewed law a few draws carry much of the variance; the fault is that they lingered
                 needed = min(6, max(mass * ess / 6 - 1, 1 if shares[count - 1] > 0.5 else 0))
-            if visits < needed:
+            if (visits := _count_visits(values, side, tail[count - 1], side * median)) < needed:
                 return Region(side, float(side * tail[count - 1]), mass, visits, needed)
     return None
 
@@ -73,15 +77,20 @@ def rare_region(values: np.ndarray, ascending: np.ndarray, ess: float, heavy: bo
 def _candidates(
     distances: np.ndarray, shares: np.ndarray, time: float, heavy: bool, unit: float
 ) -> Iterator[tuple[int, bool]]:
-    """Counts of outermost draws that matter, each with whether a gap sets them apart from the rest."""
-    places = np.arange(0, np.count_nonzero(distances > 0) + (time if unit else 0), time).astype(int)
-    places = places[places < len(distances)]
+    """Counts of outermost draws that matter, each with whether a gap sets them apart from the rest.
+
+    Gaps are sought between draws that lie one effective draw apart in rank, and past the hundredth, 1% apart.
+    """
+    reach = min(np.count_nonzero(distances > 0) + (time if unit else 0), len(distances))
+    ranks = np.concatenate([np.arange(1, 100), 100 * 1.01 ** np.arange(100 * math.log(1 + reach / time / 100) + 1)])
+    places = ((ranks - 1) * time).astype(int)
+    places = places[places < reach]
     if len(places) > 1:
-        spacings = _spacings(distances[places], unit)
-        usual = max(float(np.minimum(spacings, 2 if not heavy else 6).mean()), 0.2 if unit else 0.05)
+        spacings = _spacings(distances[places], unit) * np.minimum(1, 100 / np.arange(1, len(places)))
+        usual = max(float(np.minimum(spacings, 6 if heavy else 2).mean()), 0.2 if unit else 0.05)
         gaps = np.flatnonzero(spacings > GAP * usual)
         ends = places[gaps + 1]
-        gaps = gaps[(ends > 0.1 * len(distances)) | ((shares[ends - 1] > 0.1) & (not heavy))]
+        gaps = gaps[(ends > 0.1 * len(distances)) | ((shares[ends - 1] > 0.2) & (not heavy))]
         for gap in dict.fromkeys([*gaps[:2], *gaps[np.argsort(-spacings[gaps])[:2]]]):
             steps = np.diff(distances[places[gap] : places[gap + 1] + 1])
             yield int(places[gap] + steps.argmin() + 1), True

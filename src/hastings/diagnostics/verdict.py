@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hastings.diagnostics.examine import Examination, examine, periodic, rounding
 from hastings.diagnostics.problems import Problem, sentences
 from hastings.diagnostics.ranks import score_table
+
+MIN_ROUND_TRIPS = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Verdict:
     @property
     def ess(self) -> float:
         return float(np.min([found.ess_bulk for found in self.examinations.values()] or [math.nan]))
+
+    def with_round_trips(self, trips: int) -> "Verdict":
+        """A tempered run finds its way between modes only at the top of its ladder."""
+        if trips >= MIN_ROUND_TRIPS:
+            return self
+        detail = f"{trips} round trips, where {MIN_ROUND_TRIPS} are needed"
+        return replace(self, shared=(*self.shared, Problem("ladder", detail, min(4, MIN_ROUND_TRIPS / max(trips, 1)))))
 
     def shortfall(self, ess: float) -> float:
         problems = [*self.shared, *(problem for found in self.examinations.values() for problem in found.problems)]

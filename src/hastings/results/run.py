@@ -196,7 +196,7 @@ class Run:
         return self._derived[name]
 
     def plot(self, kind: str | None = None, names: str | Sequence[str] | None = None) -> "Figure":
-        """A Matplotlib figure: ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"``, or all."""
+        """A figure of kind ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"`` or all."""
         from hastings.results.figures import plot
 
         return plot(self, kind, names)
@@ -239,8 +239,14 @@ class Run:
         first, *rest = (f"<p>{html.escape(line)}</p>" for line in [self.describe(), *self.details()])
         return "".join([first, self.summary()._repr_html_(), *rest])
 
-    @cached_property
+    @property
     def _verdict(self) -> Verdict:
+        if self.ladder and len(self.ladder.betas) > 1:
+            return self._judged.with_round_trips(self.ladder.round_trips)
+        return self._judged
+
+    @cached_property
+    def _judged(self) -> Verdict:
         constant = self.facts.extras.get("constant", ())  # such as the energy of hard spheres
         judged = (parameter for parameter in self.facts.parameters if parameter.name not in constant)
         columns = ((parameter.name, parameter.kind, self.column(parameter.name)) for parameter in judged)
