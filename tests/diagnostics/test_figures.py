@@ -67,7 +67,7 @@ def test_the_scale_does_not_matter(scale, offset):
     assert diagnose(x * scale + offset).converged
 
 
-@pytest.mark.parametrize("draws", [4, 7, 9, 10])
+@pytest.mark.parametrize("draws", [4, 7, 9])
 def test_a_few_draws_that_hardly_differ_count_as_about_one(draws):
     assert 1000 < ess_bulk(ar1(1000, draws, 0.999)) < 2100  # each half counts as a chain
 

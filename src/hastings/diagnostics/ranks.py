@@ -13,7 +13,7 @@ def score_table(size: int) -> np.ndarray:
     They are exact for the first few hundred and interpolated to 1e-6 beyond, and serve every parameter of a run.
     """
     exact = min(size, 400)
-    knots = np.concatenate([np.arange(exact), np.geomspace(exact, size, int(400 * np.log(size / exact)) + 2)])
+    knots: np.ndarray = np.concatenate([np.arange(exact), np.geomspace(exact, size, int(400 * np.log(size / exact)) + 2)])
     scores = list(map(NormalDist().inv_cdf, ((knots / 2 + 5 / 8) / (size + 1 / 4)).tolist()))
     return np.interp(np.arange(size, dtype=float), knots, scores)
 
@@ -85,8 +85,8 @@ def _scatter(
         firsts[i] = first
     above = 0
     for done in range(size):
-        i = np.uint64(size - 1 - done)
-        above = max(above, done * (ascending[i] != previous))
-        previous = ascending[i]
-        offset = np.int64(firsts[i]) - above
-        scores[np.uint64(order[i])] = table[np.uint64(size - 1 - abs(offset))] * (1 - 2 * (offset > 0))
+        k = np.uint64(size - 1 - done)
+        above = max(above, done * (ascending[k] != previous))
+        previous = ascending[k]
+        offset = np.int64(firsts[k]) - above
+        scores[np.uint64(order[k])] = table[np.uint64(size - 1 - abs(offset))] * (1 - 2 * (offset > 0))

@@ -27,7 +27,7 @@ def to_arviz(run: "Run") -> Any:
             name += "_"
         labels = {"labels": [str(label) for label in quantity.labels]} if quantity.kind == "label" else {}
         posterior[name] = (dims, run.column(quantity.name).T.astype(int) if labels else run[quantity.name], labels)
-    statistics = {"lp": (dims, run.log_density)}
+    statistics: dict[str, Any] = {"lp": (dims, run.log_density)}
     for k, blob in enumerate(run.blobs):
         statistics[f"blob_{k}"] = ((*dims, *(f"blob_{k}_dim_{j}" for j in range(blob.ndim - 2))), blob)
     about = {"inference_library": "hastings", "seed": str(run.seed)}
