@@ -131,7 +131,9 @@ def read_block(block: Any, names: tuple[str, ...], what: str = "on") -> tuple[in
         elif isinstance(item, int | np.integer) and not isinstance(item, bool) and -dim <= item < dim:
             found.append(int(item) % dim)
         else:
-            raise InputError(f"{what}={block!r} is out of range: {item!r} is none of the {dim} coordinates 0..{dim - 1}.")
+            raise InputError(
+                f"{what}={block!r} is out of range: {item!r} is none of the {dim} coordinates 0..{dim - 1}."
+            )
     if not found or len(set(found)) < len(found):
         raise InputError(f"{what}={block!r} must list at least one coordinate, and each only once.")
     return tuple(found)

@@ -31,6 +31,18 @@ class Target:
         raise NotImplementedError
 
     @property
+    def states(self) -> int | None:
+        """How many there are, if they are 0..n-1."""
+        return None
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Points that span the law, and its density or probability at each, for a plot."""
+        if self.states is None:
+            return None
+        weights = np.exp((log_weights := self.function()[1][0]) - log_weights.max())
+        return np.arange(self.states), weights / weights.sum()
+
+    @property
     def mean(self) -> float:
         return float(self.law.mean())
 
@@ -70,6 +82,10 @@ class Gaussian(Target):
     def law(self) -> Any:
         return _stats().norm(0, self.sigma)
 
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        z = np.linspace(-5, 5, 201)
+        return z * self.sigma, np.exp(-z * z / 2) / (self.sigma * math.sqrt(2 * math.pi))
+
 
 def _cauchy(x: Any) -> Any:
     return -np.sum(np.log1p(x * x))
@@ -86,6 +102,10 @@ class Cauchy(Target):
     def law(self) -> Any:
         return _stats().cauchy()
 
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        x = np.sinh(np.linspace(-5, 5, 301))
+        return x, 1 / (math.pi * (1 + x * x))
+
 
 def _gumbel(x: Any) -> Any:
     return np.sum(-x - np.exp(-x))
@@ -101,6 +121,10 @@ class Gumbel(Target):
     @property
     def law(self) -> Any:
         return _stats().gumbel_r()
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        x = np.linspace(-3, 12, 301)
+        return x, np.exp(-x - np.exp(-x))
 
 
 def _planck(n: Any, beta_h_nu: float) -> Any:
@@ -129,6 +153,10 @@ class PlanckMode(Target):
     def mean(self) -> float:
         return 1 / math.expm1(self.beta_h_nu)
 
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        n = np.arange(int(min(12 / self.beta_h_nu + 2, 10_000)))
+        return n, -math.expm1(-self.beta_h_nu) * np.exp(-self.beta_h_nu * n)
+
 
 def look_up(state: Any, log_weights: np.ndarray) -> Any:
     """The log-density of a finite table."""
@@ -148,6 +176,10 @@ class Weights(Target):
     def __post_init__(self) -> None:
         if np.ndim(self.w) != 1 or not all(0 <= weight < math.inf for weight in self.w) or not any(self.w):
             raise InputError(f"Weights needs a list of finite numbers, none negative and not all 0, not {self.w!r}.")
+
+    @property
+    def states(self) -> int:
+        return len(self.w)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -182,6 +214,10 @@ class Boltzmann(Target):
     @property
     def discrete(self) -> bool:  # type: ignore[override]
         return not callable(self.energy)
+
+    @property
+    def states(self) -> int | None:
+        return len(self.energy) if self.discrete else None
 
     def function(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         energy, temperature = self.energy, float(self.temperature)

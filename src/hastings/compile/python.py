@@ -37,7 +37,9 @@ class Function(Protocol):
     def rows(self) -> tuple[int, int, int]:
         """Of ``first``, ``second`` and ``out``."""
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None: ...
+    def __call__(
+        self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps
+    ) -> None: ...
 
 
 class StreamGenerator:
@@ -181,7 +183,9 @@ class Vectorized(Density):
         items = [np.asarray(item) for item in (result if isinstance(result, tuple) else (result,))]
         if items[0].dtype.kind not in "fiu" or items[0].shape not in ((size,), (size, 1)):
             got = f"shape {items[0].shape}" if items[0].ndim else reprlib.repr(result)
-            raise DensityError(f"With vectorized=True the log-density must return {size} numbers for {size} points, not {got}.")
+            raise DensityError(
+                f"With vectorized=True the log-density must return {size} numbers for {size} points, not {got}."
+            )
         out[:] = np.hstack([item.reshape(size, -1) for item in items[: len(out)]])[:n].T
 
 

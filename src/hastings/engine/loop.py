@@ -125,7 +125,9 @@ def _runs(operation: Any, choices: np.ndarray, w: int) -> bool:
 
 
 @inline
-def _choose(operation: Any, choices: np.ndarray, chosen: np.ndarray, streams: np.ndarray, u: np.ndarray, n: int) -> None:
+def _choose(
+    operation: Any, choices: np.ndarray, chosen: np.ndarray, streams: np.ndarray, u: np.ndarray, n: int
+) -> None:
     fill_uniform(streams, u, n)
     for w in range(n):
         chosen[w] = 0 if _runs(operation, choices, w) else -operation.param_count

@@ -38,7 +38,9 @@ def _read_labels(init: Any, labels: tuple[Any, ...]) -> tuple[np.ndarray, bool, 
         return np.array([[index[label]] for label in (init if each else given)], float), True, each
     except (KeyError, TypeError):
         shown = ", ".join(map(repr, labels[:8])) + ", ..." * (len(labels) > 8)
-        raise InputError(f"init must be one of the table's states ({shown}), or one for each walker, not {init!r}.") from None
+        raise InputError(
+            f"init must be one of the table's states ({shown}), or one for each walker, not {init!r}."
+        ) from None
 
 
 def settle(site: Site, parts: tuple[Part, ...]) -> tuple[Space, np.ndarray]:
@@ -88,7 +90,9 @@ def _settle_one(
     whole = np.concatenate([spacings, start])
     unit = 1.0 if "integer" in by_kind or (whole == np.rint(whole)).all() else spacings.min()
     if (np.abs(spacings / unit - np.rint(spacings / unit)) > 1e-9).any():
-        raise InputError(f"The spacings {spacings.tolist()} on {name} share no lattice: each must be a multiple of {unit}.")
+        raise InputError(
+            f"The spacings {spacings.tolist()} on {name} share no lattice: each must be a multiple of {unit}."
+        )
     through_zero = "integer" in by_kind or abs(snap.py_func(start[0], 0.0, unit) - start[0]) <= 1e-6 * unit
     origin = 0.0 if through_zero else start[0]
     sites = "an integer" if unit == 1 and through_zero else f"on the lattice {origin} + {unit} k"

@@ -18,7 +18,13 @@ from hastings.proposals.base import Proposal, Site, fit_scale, positive
 def _propose(block: Block) -> int:
     size, params, u, length, ratio = len(block.on), block.params, block.u, block.work[0], block.ratio
     for i in range(size):
-        x, y, p_up, up, down = block.x[block.on[i]], block.y[block.on[i]], params[0], params[1 + i], params[1 + size + i]
+        x, y, p_up, up, down = (
+            block.x[block.on[i]],
+            block.y[block.on[i]],
+            params[0],
+            params[1 + i],
+            params[1 + size + i],
+        )
         log_heights, slope = math.log((1 - p_up) * up / (p_up * down)), 1 / down - 1 / up
         fill_uniform(block.streams, u, block.n)
         fill_exponential(block.streams, length, block.n)

@@ -1,0 +1,60 @@
+"""From the arguments that ``sample`` and ``audit`` share to a checked program."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hastings.errors import InputError
+from hastings.moves.kinds import Metropolis, Move, Tempering, as_move
+from hastings.moves.parts import DEFAULT
+from hastings.moves.program import Program, bind
+from hastings.moves.states import read_start
+from hastings.proposals import Lattice, Table
+from hastings.proposals.base import Site
+from hastings.targets import Target
+
+DEFAULT_WALKERS = 32
+
+
+def bind_call(
+    log_density: Any,
+    init: Any,
+    args: Any,
+    kwargs: Mapping[str, Any] | None,
+    bounds: Any,
+    names: Any,
+    move: Any,
+    walkers: int | None,
+    seed: int,
+) -> Program:
+    if not callable(log_density) or isinstance(log_density, type):
+        raise InputError(f"log_density must be a function of x, not {log_density!r}.")
+    move = _choose_move(log_density, move)
+    space, start, each = read_start(move, init, bounds, names)
+    if each and len(start) > 1 and walkers not in (None, len(start)):
+        raise InputError(f"init has a point for each of {len(start)} walkers, but walkers is {walkers}.")
+    # As in SciPy, one argument needs no tuple. As in emcee, a list holds several.
+    args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
+    walkers = walkers or (len(start) if each else DEFAULT_WALKERS)
+    return bind(move, Site(space, tuple(range(space.dim)), start, args, dict(kwargs or {}), seed, walkers))
+
+
+def _choose_move(log_density: Any, move: Any) -> Move:
+    """A ready target on the integers cannot take the default move, which is for real states."""
+    if not (isinstance(log_density, Target) and log_density.discrete):
+        return DEFAULT if move is None else as_move(move)
+    simplest = Metropolis(Lattice() if log_density.states is None else _ring(log_density.states))
+    if isinstance(move, Tempering) and move.move is None:
+        return Tempering(simplest, move.betas)
+    return simplest if move is None else as_move(move)
+
+
+def _ring(states: int) -> Table:
+    """Steps of 0 and of every power of two around a ring, so that a state of little weight walls nothing off."""
+    from scipy import sparse
+
+    powers = 2 ** np.arange(states.bit_length())
+    targets = (np.arange(states)[:, None] + np.concatenate([[0], powers, -powers])) % states
+    rows = np.repeat(np.arange(states), targets.shape[1])
+    return Table(sparse.coo_array((np.full(targets.size, 1 / targets.shape[1]), (rows, targets.ravel()))))

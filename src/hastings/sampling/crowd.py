@@ -1,0 +1,185 @@
+"""The process behind ``sample``: a crowd of walkers, from their starts through warm-up to their draws."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hastings.backends.compiling import Disagreement, build_machine, compare, warn_slow
+from hastings.backends.machine import Ledger, Machine
+from hastings.backends.runner import Backend, Crowd, Runner
+from hastings.backends.trials import Trials
+from hastings.engine.plan import Plan
+from hastings.engine.streams import seed_streams
+from hastings.moves.parts import DEFAULT
+from hastings.moves.program import Program, Tuning
+from hastings.results.facts import Facts
+from hastings.sampling import account
+from hastings.sampling.density import Described, require_finite
+from hastings.sampling.process import Tick
+from hastings.sampling.reach import unreachable
+from hastings.tuning.default import FEWEST_WALKERS
+from hastings.tuning.warm_up import Warm, warm_up
+
+CHECKED_POINTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A call of ``sample``, checked."""
+
+    program: Program
+    described: Described
+    walkers: int
+    warmup: int | None
+    thin: int
+    seed: int
+    backend: Callable[[Machine], Backend]
+    saved: bool
+    audit: bool
+    extras: dict[str, Any]
+
+    @property
+    def functions(self) -> tuple[Any, ...]:
+        return (self.described.density, *(function for each in self.program.functions for function in each))
+
+
+class CrowdProcess:
+    def __init__(self, request: Request, in_python: set[int]) -> None:
+        """``in_python`` numbers the functions that are not to be compiled."""
+        self.request, self.in_python = request, in_python
+        self.walkers, self.columns = request.walkers, request.program.space.dim + request.described.density.rows[2]
+        self._journal: dict[str, np.ndarray] | None = {} if request.saved else None
+        self._runner: Runner | None = None
+        self._warm: Warm | None = None
+        self._warmup = 0
+        self._tally = np.zeros((0, 2), np.int64)
+        self._spent = Ledger(request.described.calls)
+        self._ledger, self._checked = Ledger(), 0
+
+    def identity(self) -> dict[str, Any]:
+        return account.identity(self.request)
+
+    def warm_up(self, tick: Tick) -> None:
+        while True:
+            self._start_runner(tick)
+            if self._warm:
+                return
+            try:
+                return self._tune(tick)
+            except Disagreement as found:
+                warn_slow(str(found))
+                self.in_python.add(found.which)
+                self._journal = {} if self.request.saved else None
+
+    def _start_runner(self, tick: Tick) -> None:
+        self.close()
+        tick("compiling", 0, None)
+        machine = build_machine(self.request.program.space, self.request.functions, self.in_python)
+        self.in_python.update(which for which, compiled in enumerate(machine.model.compiled) if not compiled)
+        self._runner = Runner(machine, self.request.backend(machine))
+
+    def close(self) -> None:
+        if self._runner:
+            self._runner.backend.close()
+
+    def _tune(self, tick: Tick) -> None:
+        assert self._runner
+        request, program = self.request, self.request.program
+        trials = Trials(self._runner, tick, self._journal)
+        streams_seed, tuning_seed = np.random.SeedSequence(request.seed).spawn(2)
+        fits = any(part.move is DEFAULT for part in program.parts)
+        walkers = max(self.walkers, FEWEST_WALKERS) if fits else self.walkers
+        checks = compare(self._runner.machine, program.start[:1], near_mass=False)
+
+        # Each walker gets its own call, since a noisy function must not be merged.
+        start = program.start[np.arange(walkers) % len(program.start)]
+        values = trials.evaluate(start, forgiving=False)
+        require_finite(program.space, start, values[:, 0])
+        crowd = Crowd(np.vstack([start.T, values.T]), seed_streams(streams_seed, walkers))
+        problems = unreachable(trials, program)
+        warm = warm_up(trials, program, crowd, request.warmup, np.random.default_rng(tuning_seed))
+        checks += self._compare(warm.crowd.state[None])
+
+        state, streams = warm.crowd.state[:, : self.walkers], warm.crowd.streams[:, : self.walkers]
+        self._spent += trials.ledger + Ledger(checks)
+        self._warmup, self._journal = warm.crowd.step, None
+        self._warm = replace(warm, crowd=Crowd(state, streams, warm.crowd.step), problems=(*warm.problems, *problems))
+        self._tally = np.zeros((self._plan.tally_starts[-1], 2), np.int64)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        assert self._warm
+        return self.request.program.plan(self._warm.tuning)
+
+    def _compare(self, draws: np.ndarray) -> int:
+        """Check the compiled functions at a few of the ``(draws, rows, walkers)``, and beyond them.
+
+        Where compiled code wrongly gave -inf no walker would go, so the draws alone could not show it.
+        """
+        assert self._runner
+        dim = self.request.program.space.dim
+        states = draws[:: -(-len(draws) // 64), : dim + 1, :64].transpose(0, 2, 1).reshape(-1, dim + 1)
+        x = states[np.argsort(states[:, dim])[np.linspace(0, len(states) - 1, CHECKED_POINTS).astype(int)], :dim]
+        if not self.request.program.space.listed.any():
+            extremes = states[[states[:, :dim].sum(axis=1).argmin(), states[:, :dim].sum(axis=1).argmax()], :dim]
+            x = np.vstack([x, 2 * extremes - x[-1]])
+        return compare(self._runner.machine, np.unique(x, axis=0), near_mass=True)
+
+    def advance(self, out: np.ndarray, tick: Tick) -> int:
+        assert self._runner and self._warm
+        crowd, thin = self._warm.crowd, self.request.thin
+        done = crowd.step - self._warmup
+        steps = min(self._runner.steps_for(self._plan, self.walkers), len(out) * thin - done % thin)
+        filled = (done % thin + steps) // thin
+        crowd, tally, ledger = self._runner.advance(self._plan, crowd, steps, out[:filled], done, thin, False)
+        if filled == len(out) and done + steps >= 4 * self._checked:
+            ledger += Ledger(self._compare(out))
+            self._checked = done + steps
+        self._warm, self._tally, self._ledger = (
+            replace(self._warm, crowd=crowd),
+            self._tally + tally,
+            self._ledger + ledger,
+        )
+        return filled
+
+    def state(self) -> dict[str, np.ndarray]:
+        plain: dict[str, Any] = {"in_python": sorted(self.in_python)}
+        arrays = {f"journal-{key}": array for key, array in (self._journal or {}).items()}
+        if warm := self._warm:
+            plain |= {"step": warm.crowd.step, "warmup": self._warmup, "checked": self._checked}
+            plain |= {"betas": warm.tuning.betas, "problems": warm.problems}
+            plain |= {"spent": dataclasses.astuple(self._spent), "ledger": dataclasses.astuple(self._ledger)}
+            arrays = {f"scale-{k}-{rung}": scale for (k, rung), scale in warm.tuning.scales.items()}
+            arrays |= {
+                "state": warm.crowd.state,
+                "streams": warm.crowd.streams,
+                "tally": self._tally,
+                "modes": warm.modes,
+            }
+        return arrays | {"crowd": np.array(json.dumps(plain))}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        plain = json.loads(str(state["crowd"]))
+        self.in_python = set(plain["in_python"])
+        if "step" not in plain:
+            self._journal = {key.removeprefix("journal-"): array for key, array in state.items() if key != "crowd"}
+            return
+        parts = {key: key.split("-") for key in state if key.startswith("scale-")}
+        tuning = Tuning({(int(k), int(r)): state[key] for key, (_, k, r) in parts.items()}, tuple(plain["betas"]))
+        crowd = Crowd(state["state"], state["streams"], plain["step"])
+        self._warm, self._tally = Warm(crowd, tuning, state["modes"], tuple(plain["problems"])), state["tally"]
+        self._warmup, self._checked, self._journal = plain["warmup"], plain["checked"], None
+        self._spent, self._ledger = Ledger(*plain["spent"]), Ledger(*plain["ledger"])
+
+    def facts(self) -> Facts:
+        facts = account.before_draws(self.request, 0 not in self.in_python, self._spent, self._ledger)
+        if not self._warm:
+            return facts
+        return account.with_tally(
+            replace(facts, warmup=self._warmup), self.request, self._warm, self._plan, self._tally
+        )

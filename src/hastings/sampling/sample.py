@@ -1,0 +1,111 @@
+"""``sample``: checks the call, and hands a crowd to the loop."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hastings.backends.compiling import Disagreement, warn_slow
+from hastings.backends.runner import Local
+from hastings.errors import HastingsError
+from hastings.moves.binding import bind_call
+from hastings.results.run import Run
+from hastings.sampling.crowd import CrowdProcess, Request
+from hastings.sampling.density import describe_density
+from hastings.sampling.loop import DEFAULT_ESS, count, drive
+from hastings.space import Space
+from hastings.targets import Target
+
+CALLS_FOR_EACH_EFFECTIVE_DRAW = {True: 20_000, False: 2_000}
+"""The budget of a run without ``draws``, by whether the log-density is compiled."""
+
+
+def sample(
+    log_density: Callable[..., Any],
+    init: Any,
+    args: Any = (),
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    bounds: Any = None,
+    names: str | Sequence[str] | None = None,
+    move: Any = None,
+    walkers: int | None = None,
+    warmup: int | None = None,
+    draws: int | None = None,
+    ess: float | None = None,
+    thin: int = 1,
+    seed: int | None = None,
+    threads: int | None = None,
+    vectorized: bool = False,
+    executor: Any = None,
+    path: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    audit: bool = True,
+    compile: bool = True,
+) -> Run:
+    """Draw from the law whose density is in proportion to ``exp(log_density(x, *args, **kwargs))``.
+
+    Args:
+        log_density: Unnormalised, and ``-inf`` outside the support. Further items of a returned tuple are kept as blobs.
+        init: A scalar, one point, or one point for each walker.
+        bounds: ``(low, high)`` for each parameter, or one pair for all. The function is never called outside them.
+        names: Of the parameters.
+        move: A move or a bare proposal. Left out, the default move searches for modes and tunes itself.
+        walkers: How many independent chains step together: 32, or one for each point of ``init``.
+        warmup: Steps that tune and are discarded. Left out, as many as the walkers need.
+        draws: Kept draws for each walker. Beside ``ess``, the most that may be kept.
+        ess: Run until the smallest bulk ESS reaches this and the run is healthy. With no ``draws`` either, 1,000.
+        thin: Keep every ``thin``-th step.
+        seed: Gives the same draws on any number of threads or workers.
+        threads: Left out, one for each core if the functions are compiled, and otherwise one.
+        vectorized: The function takes ``(n, dim)`` and returns ``(n,)``.
+        executor: A ``concurrent.futures.Executor`` or a Dask client, to spread the calls over.
+        path: A folder that the run is saved to as it goes. The same call resumes it.
+        progress: Whether to show a bar. Left out, it shows on long work in a terminal or a notebook.
+        audit: Whether to check the parts of the move that the user wrote before trusting them.
+        compile: False runs every function in Python, for a debugger or a ``print``.
+    """
+    walkers, warmup, thin = count(walkers, "walkers", 1), count(warmup, "warmup", 0), count(thin, "thin", 1)
+    threads = count(threads, "threads", 1)
+    in_python: set[int] = set()
+    processes: list[CrowdProcess] = []
+
+    def start(seed: int) -> CrowdProcess:
+        program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed)
+        site = program.sites[0]
+        described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
+        extras = _exact_law(log_density, program.space)
+        backend = partial(Local, threads=threads)
+        request = Request(
+            program, described, site.walkers, warmup, thin, seed, backend, path is not None, audit, extras
+        )
+        in_python.update(() if compile else range(len(request.functions)))
+        processes.append(CrowdProcess(request, in_python))
+        return processes[-1]
+
+    def budget() -> int:
+        process = processes[-1]
+        calls = CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python] * max(ess or 0, DEFAULT_ESS)
+        return max(int(calls / (process.walkers * thin * len(process.request.program.parts))), 1000)
+
+    while True:
+        try:
+            return drive(start, seed=seed, draws=draws, ess=ess, path=path, progress=progress, budget=budget)
+        except Disagreement as found:
+            if path is not None:
+                raise HastingsError(f"{found} The draws in {path} used it: start again with compile=False.") from None
+            warn_slow(str(found))
+            in_python.add(found.which)
+        finally:
+            for process in processes:
+                process.close()
+
+
+def _exact_law(log_density: Any, space: Space) -> dict[str, Any]:
+    """A ready target's law, for the plots, where the run samples just that."""
+    if not isinstance(log_density, Target) or space.dim > 1 or np.isfinite([space.low, space.high]).any():
+        return {}
+    curve = log_density.curve() if log_density.discrete == space.discrete[0] else None
+    return {"law": {"x": curve[0].tolist(), "density": curve[1].tolist()}} if curve else {}

@@ -1,0 +1,129 @@
+"""One component of the default move's proposal, as warm-up handles it. ``proposals/transport.py`` defines the map."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hastings.proposals.transport import CLIP
+from hastings.tuning.warps import Warps
+
+WIDE_WEIGHT = 0.04
+
+
+@dataclass(frozen=True)
+class Term:
+    """``coefficient`` times a product of earlier z, added to a coordinate's shift or to its log spread."""
+
+    of_spread: bool
+    factors: tuple[int, ...]
+    coefficient: float
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """``warps`` follows the user's order of coordinates, and every other array follows ``order``."""
+
+    warps: Warps
+    order: np.ndarray
+    centre: np.ndarray
+    linear: np.ndarray
+    shift: np.ndarray
+    log_spread: np.ndarray
+    lean: np.ndarray
+    """``(3, dim)``: lean, gain and offset."""
+    terms: dict[int, list[Term]] = field(default_factory=dict)
+    df: float = 7.0
+    scale2: float = 1.0
+
+    @property
+    def dim(self) -> int:
+        return len(self.order)
+
+    def forward(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """z and log |dz/dx| at ``(n, dim)`` points."""
+        s, log_slope = self.warps.apply(x)
+        s = s.T[self.order] - self.centre[:, None]
+        z = (s - self.linear @ s - self.shift[:, None]) * np.exp(-self.log_spread)[:, None]
+        log_jacobian = log_slope.sum(axis=1) - self.log_spread.sum()
+        clipped = np.empty_like(z)
+        for i in range(self.dim if self.terms or self.lean[0].any() else 0):
+            if i in self.terms:
+                sums = np.zeros((2, len(x)))
+                for term in self.terms[i]:
+                    sums[int(term.of_spread)] += term.coefficient * clipped[list(term.factors)].prod(axis=0)
+                z[i] = (z[i] - sums[0] * np.exp(-self.log_spread[i])) * np.exp(-sums[1])
+                log_jacobian -= sums[1]
+            if self.lean[0, i]:
+                z[i], log_slope = leaned(z[i], *self.lean[:, i])
+                log_jacobian += log_slope
+            clipped[i] = z[i].clip(-CLIP, CLIP)
+        return z.T, log_jacobian
+
+    @property
+    def laws(self) -> list[tuple[float, float, float]]:
+        """(df, scale², log of weight times normaliser) for the t and its companion.
+
+        The companion's tails bound π/q for any target with exponential tails. Heavier ones would offer the user's
+        function absurd points.
+        """
+        pairs = ((self.df, self.scale2, 1 - WIDE_WEIGHT), (min(self.df, 5.0), 2.0 * self.scale2, WIDE_WEIGHT))
+        return [(df, scale2, math.log(weight) + t_constant(df, scale2, self.dim)) for df, scale2, weight in pairs]
+
+    def log_density(self, x: np.ndarray) -> np.ndarray:
+        z, log_jacobian = self.forward(x)
+        radius2 = np.einsum("ij,ij->i", z, z)
+        laws = (
+            constant - (df + self.dim) / 2 * np.log1p(radius2 / (df * scale2)) for df, scale2, constant in self.laws
+        )
+        return np.nan_to_num(np.logaddexp(*laws) + log_jacobian, nan=-1e300, neginf=-1e300)
+
+    def pack(self, weight: float) -> np.ndarray:
+        dim, order, warps = self.dim, self.order, self.warps
+        terms = [term for i in sorted(self.terms) for term in self.terms[i]]
+        ends = np.cumsum([0] + [len(self.terms.get(i, ())) for i in range(dim)])
+        columns = [order, warps.kind[order], warps.a[order], warps.b[order], self.centre, self.shift, self.log_spread]
+        rows = np.column_stack([*columns, *self.lean, ends[:-1], ends[1:]])
+        table = [(term.of_spread, *(*term.factors, dim, dim)[:3], term.coefficient) for term in terms]
+        header = [math.log(weight), *self.laws[0], *self.laws[1], WIDE_WEIGHT]
+        return np.concatenate([header, rows.ravel(), self.linear.ravel(), np.ravel(table)])
+
+
+def t_constant(df: float, scale2: float, dim: int) -> float:
+    return math.lgamma((df + dim) / 2) - math.lgamma(df / 2) - dim / 2 * math.log(math.pi * df * scale2)
+
+
+def leaned(e: np.ndarray, lean: float, gain: float, offset: float) -> tuple[np.ndarray, np.ndarray]:
+    root = np.sqrt(1 + e * e)
+    return gain * (e + lean * root) + offset, np.log(gain * (1 + lean * e / root))
+
+
+def triangle(frame: np.ndarray) -> np.ndarray:
+    """The lower-triangular L with L Lᵀ = frame frameᵀ. QR on scaled rows squares neither units nor condition."""
+    lengths = np.abs(frame).max(axis=1, keepdims=True)
+    factor = np.linalg.qr((frame / lengths).T, mode="r").T
+    diagonal = np.diag(factor).copy()
+    factor *= np.where(diagonal < 0, -1.0, 1.0)
+    np.fill_diagonal(factor, np.maximum(np.abs(diagonal), 1e-16))
+    return lengths * factor
+
+
+def invert_triangle(factor: np.ndarray) -> np.ndarray:
+    """Solved as an upper triangle, for which LU needs no pivot and is plain substitution."""
+    lengths = np.abs(factor).max(axis=1)
+    return np.linalg.inv((factor / lengths[:, None]).T).T / lengths
+
+
+def ellipse(warps: Warps, centre: np.ndarray, factor: np.ndarray, order: np.ndarray | None = None) -> Component:
+    """s = centre + factor z, for a lower-triangular factor."""
+    dim, spread = len(centre), np.diag(factor)
+    linear = np.tril(-invert_triangle(factor) * spread[:, None], -1)
+    upright = np.array([np.zeros(dim), np.ones(dim), np.zeros(dim)])
+    return Component(
+        warps, np.arange(dim) if order is None else order, centre, linear, np.zeros(dim), np.log(spread), upright
+    )
+
+
+def factor_of(component: Component) -> np.ndarray:
+    """The inverse of ``ellipse``."""
+    return invert_triangle(np.eye(component.dim) - component.linear) * np.exp(component.log_spread)

@@ -1,0 +1,159 @@
+"""Refits one component to the crowd's draws.
+
+Several recipes are tried on three quarters of the walkers, and the rest judge them. The old fit competes too, so a
+good one, such as the curvature at a mode in many dimensions, is not traded for a noisy estimate.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hastings.space import Space
+from hastings.tuning import warps as warping
+from hastings.tuning.bends import bend
+from hastings.tuning.component import Component, ellipse, factor_of, t_constant, triangle
+from hastings.tuning.warps import Warps
+
+MOST_BENT = 40
+"""The most dimensions in which terms are sought. Their search grows as the cube of that."""
+_DFS = (3.0, 4.0, 6.0, 9.0, 14.0, 22.0, 40.0, 80.0, 200.0, 600.0)
+
+Recipe = Callable[[np.ndarray, float], Component]
+
+
+def refit(
+    old: Component, x: np.ndarray, held_out: np.ndarray, effective: float, space: Space, ambitious: bool
+) -> tuple[Component, float]:
+    """The best fit, and the log-density that it gains over the old one for each draw. ``ambitious`` allows terms."""
+    train, test = x[~held_out], x[held_out]
+    if min(len(train), len(test)) < 8:
+        return old, 0.0
+    baseline = _score(old, test)
+    best, top = None, baseline
+    for recipe in _recipes(old, x, effective, space, ambitious):
+        with contextlib.suppress(np.linalg.LinAlgError, ValueError):  # too few distinct draws for this recipe
+            score = _score(_with_tails(recipe(train, effective * len(train) / len(x)), train), test)
+            if score > top:
+                best, top = recipe, score
+    with contextlib.suppress(np.linalg.LinAlgError, ValueError):
+        if best and np.isfinite((new := _with_tails(best(x, effective), x)).pack(1.0)).all():
+            return new, top - baseline
+    return old, 0.0
+
+
+def _score(component: Component, x: np.ndarray) -> float:
+    return float(component.log_density(x).mean())
+
+
+def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, ambitious: bool) -> Iterator[Recipe]:
+    dim = old.dim
+    if not old.terms:
+        yield partial(_nudge, old)
+    if effective < 2 * dim + 6:
+        return
+    natural = np.arange(dim)
+    plain, drawn_in = _choose_warps(x, space)
+    for warps in (plain, drawn_in) if (plain.kind != drawn_in.kind).any() else (plain,):
+        yield partial(_fresh, warps, natural, False)
+        if ambitious and 1 < dim <= MOST_BENT and effective > 8 * dim:
+            with contextlib.suppress(np.linalg.LinAlgError):
+                orders = (_drivers_first(warps.apply(x)[0]), old.order if old.terms else natural)
+                for order in dict.fromkeys(tuple(order) for order in orders):
+                    yield partial(_fresh, warps, np.array(order), True)
+
+
+def shrunk(z: np.ndarray, effective: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of points that are nearly standard, and their covariance's factor, shrunk as James and Stein's is."""
+    dim, mean = z.shape[1], z.mean(axis=0)
+    sd = np.maximum(z.std(axis=0), 1e-3)
+    correlation = (z - mean).T @ (z - mean) / (len(z) * np.outer(sd, sd))
+    np.fill_diagonal(correlation, 0.0)
+
+    def kept(estimates: np.ndarray, noise: float) -> np.ndarray:
+        return estimates * max(1 - noise / max(np.sum(estimates**2), 1e-300), 0.0)
+
+    log_sd = np.log(sd)
+    log_sd = log_sd.mean() + kept(log_sd - log_sd.mean(), (dim - 1) / (2 * effective))
+    correlation = np.eye(dim) + (1 - 1e-9) * kept(correlation, dim * (dim - 1) / effective)
+    return kept(mean, np.sum(sd**2) / effective), np.exp(log_sd)[:, None] * np.linalg.cholesky(correlation)
+
+
+def _nudge(old: Component, x: np.ndarray, effective: float) -> Component:
+    """Move the old ellipse only as far as the draws demand."""
+    factor = factor_of(old)
+    mean, change = shrunk(ellipse(old.warps, old.centre, factor, old.order).forward(x)[0], effective)
+    return bend(ellipse(old.warps, old.centre + factor @ mean, factor @ change, old.order), x, effective, False)
+
+
+def _fresh(warps: Warps, order: np.ndarray, with_terms: bool, x: np.ndarray, effective: float) -> Component:
+    s = warps.apply(x)[0][:, order]
+    centre = s.mean(axis=0)
+    return bend(ellipse(warps, centre, triangle((s - centre).T / math.sqrt(len(s))), order), x, effective, with_terms)
+
+
+def _with_tails(component: Component, x: np.ndarray) -> Component:
+    """Fit the t's scale and degrees of freedom, and then err towards the heavier tail."""
+    dim = component.dim
+    radius2 = (component.forward(x[:: -(-len(x) // 1000)])[0] ** 2).sum(axis=1)
+    df, scale2 = np.array(_DFS)[:, None], np.full((len(_DFS), 1), np.median(radius2) / dim)
+    for _ in range(5):
+        weights = (df + dim) / (df + radius2 / scale2)
+        scale2 = (weights * radius2).sum(axis=1, keepdims=True) / (dim * weights.sum(axis=1, keepdims=True))
+    scores = [t_constant(a, b, dim) for a, b in zip(_DFS, scale2[:, 0], strict=True)]
+    scores -= (df[:, 0] + dim) / 2 * np.log1p(radius2 / (df * scale2)).mean(axis=1)
+    chosen = int(np.argmax(scores > np.max(scores) - 0.01))
+    return replace(component, df=_DFS[chosen], scale2=float(scale2[chosen, 0]))
+
+
+def _choose_warps(x: np.ndarray, space: Space) -> tuple[Warps, Warps]:
+    """The warps that make the draws most nearly normal: first without asinh, and then with it where it helps."""
+    x = x[:: -(-len(x) // 2000)]
+    low, middle, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
+    none, bounds = warping.identity(space.dim), warping.of_bounds(space, middle, 1e3 * x.std(axis=0))
+    plain = bounds
+    if bounds.kind.any():
+        # A narrow ridge stays straight only if none of its coordinates is warped, so try that before single changes.
+        start, other = (bounds, none) if _normality(bounds, x) + 0.05 > _normality(none, x) else (none, bounds)
+        plain = other.where(_gains(start, other, x) > 0.03, start)
+    tails = warping.of_tails(middle, np.maximum(high - low, 1e-300) / 2)
+    return plain, tails.where(_gains(plain, tails, x) > 0.1, plain)
+
+
+def _normality(warps: Warps, x: np.ndarray) -> float:
+    s, log_slope = warps.apply(x)
+    return log_slope.sum(axis=1).mean() - np.log(np.diag(triangle((s - s.mean(axis=0)).T))).sum()
+
+
+def _standardised(s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sd = np.maximum(s.std(axis=0), 1e-300)
+    return (s - s.mean(axis=0)) / sd, sd
+
+
+def _precision(standard: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(standard.T @ standard / len(standard) + 1e-13 * np.eye(standard.shape[1]))
+
+
+def _gains(now: Warps, other: Warps, x: np.ndarray) -> np.ndarray:
+    """The normal log-likelihood that each coordinate would gain, given the rest, by taking the other warp."""
+    (s, slope), (t, new_slope) = now.apply(x), other.apply(x)
+    (s, sd), (t, new_sd) = _standardised(s), _standardised(t)
+    precision = _precision(s)
+    cross = s.T @ t / len(x)
+    slopes = precision @ cross
+    left = 1 - (cross * slopes).sum(axis=0) + np.diag(slopes) ** 2 / np.diag(precision)
+    shrinkage = np.log(np.maximum(left, 1e-13) * np.diag(precision)) / 2 + np.log(new_sd / sd)
+    return (new_slope - slope).mean(axis=0) - shrinkage
+
+
+def _drivers_first(s: np.ndarray) -> np.ndarray:
+    """Order the coordinates by how far each governs the spread or the curvature of the others."""
+    s = _standardised(s)[0]
+    residuals = _standardised(s @ _precision(s))[0]
+    loudness, squares = _standardised(np.log(residuals**2 + 0.01))[0], _standardised(s * s)[0]
+    drive = (s.T @ loudness) ** 2 + (squares.T @ residuals) ** 2
+    np.fill_diagonal(drive, 0.0)
+    return np.argsort(-drive.sum(axis=1), kind="stable")
