@@ -20,7 +20,7 @@ TABLE = Path(__file__).resolve().parents[2] / "shared" / "data" / "nist_lj" / "n
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--table", type=Path, default=TABLE, help="NIST's values")
-    parser.add_argument("--sweeps", type=int, default=25_000, help="for each of four walkers")
+    parser.add_argument("--sweeps", type=int, default=20_000, help="for each of four walkers")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--quick", action="store_true", help="a smoke test")
     options = parser.parse_args()

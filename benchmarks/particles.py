@@ -75,10 +75,10 @@ def main():
             command = [options.hoomd, __file__, "--in-hoomd", file, str(trials // 16)]
             return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
 
-    print(f"Density {DENSITY}, temperature {TEMPERATURE}, cutoff {CUTOFF}; CPU time of a trial, the best of {repeats}.\n")
     print(
-        "| N | hastings, µs | Own potential, ratio | HOOMD-blue, µs | Speed-up | Acceptance | Bytes / N |"
+        f"Density {DENSITY}, temperature {TEMPERATURE}, cutoff {CUTOFF}; CPU time of a trial, the best of {repeats}.\n"
     )
+    print("| N | hastings, µs | Own potential, ratio | HOOMD-blue, µs | Speed-up | Acceptance | Bytes / N |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
     costs = {}
     for n in sizes:

@@ -2,7 +2,7 @@
 
 import hastings as hs
 
-spectrum = hs.particles.planck_spectrum(5772, seed=1)
+spectrum = hs.particles.planck_spectrum(5772, steps=20_000_000, seed=1)
 
 print(f"Peak frequency: {spectrum.peak_frequency} Hz, and Wien's law has {5.878925758e10 * 5772:.5g}")
 print(f"Peak wavelength: {spectrum.peak_wavelength} m, and Wien's law has {2.897771955e-3 / 5772:.5g}")

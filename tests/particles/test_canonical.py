@@ -9,10 +9,10 @@ import signal
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from support import assert_mean, reference
 
 import hastings as hs
 from hastings.particles import Configuration, HardSpheres, LennardJones, Pair, fluid, sample
-from support import assert_mean, reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::hastings.ConvergenceWarning")
 SMALL = {"n": 64, "density": 0.4, "temperature": 2.0, "warmup": 45, "sweeps": 70, "walkers": 3, "seed": 5}
@@ -233,6 +233,7 @@ OVERLAPPING = Configuration([[0, 0, 0], [4.5, 0, 0], [2, 2, 2]], 5)
         (HardSpheres, {}, "call it"),
         (lennard_jones, {}, "needs a cutoff"),
         (lambda r: np.sqrt(r - 1), {"cutoff": 2}, "returned NaN at distance 0.99"),
+        (lambda r: np.exp(14 * (1 - r)) - r**-6, {"cutoff": 2}, "would collapse"),
         (lambda r: None, {"cutoff": 2}, "must return one number"),
     ],
 )

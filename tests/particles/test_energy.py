@@ -6,12 +6,12 @@ import math
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from support import reference
 
 import hastings as hs
 from hastings.particles import Configuration, LennardJones, Pair, cells, measure, read_xyz, structure
 from hastings.particles.configuration import lattice, to_fractions
 from hastings.particles.potentials import tail_corrections
-from support import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::hastings.ConvergenceWarning")
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.special import i0, i1
+from support import ROOT, assert_mean
 
 import hastings as hs
 from hastings.particles import sample_local
-from support import ROOT, assert_mean
 
 pytestmark = pytest.mark.filterwarnings("ignore::hastings.ConvergenceWarning")
 ising = SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "ising.py")))

@@ -100,7 +100,7 @@ class Evaluator:
         if len(r) and block(r.ctypes.data, 0, out.ctypes.data, 0, len(r), len(r), self.native.data):
             for distance in r:
                 _in_python(self.potential, distance)
-            raise (self.mishaps and self.mishaps.error) or DensityError("The potential raised only when compiled.")
+            raise (self.mishaps and self.mishaps.error) or NotCompiled("The potential raised only when compiled.")
         for k in np.flatnonzero(~(out > -np.inf))[-1:]:
             raise DensityError(
                 f"The potential returned {'NaN' if np.isnan(out[k]) else '-inf'} at distance {r[k]:.6g}: return a "

@@ -174,8 +174,9 @@ def _occupation(x: float, seed: np.random.SeedSequence, most: int) -> tuple[floa
         _walk(streams, photons, totals, x, longest, more := min(_ROUND, most - taken))
         taken += more
         mean, error = totals.mean() / taken, totals.std(ddof=1) / taken / math.sqrt(WALKERS)
-    # A few short excitations would understate the spread. Each lasts two steps on average, with a mean square of six.
-    error = max(error, math.sqrt(3 * (totals.sum() + 2)) / (taken * WALKERS))
+    # A few excitations understate the spread. Their total has a variance of three times its mean, so take at least the
+    # upper error of a Poisson count in units of three, which is near 1 + sqrt(count + 3/4).
+    error = max(error, 3 * (1 + math.sqrt(totals.sum() / 3 + 0.75)) / (taken * WALKERS))
     return mean, error if mean else math.nan, taken * WALKERS
 
 

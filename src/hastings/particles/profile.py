@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hastings.errors import DensityError
 from hastings.particles.configuration import Configuration
 from hastings.particles.potentials import Pair
 
@@ -49,9 +50,14 @@ def scan(potential: Pair, energies: Energies, temperature: float, start: Configu
 
     r = distances(potential.cutoff)
     u = reduced(r)
+    if u[0] < min(-_WALL, 1.5 * u[1]):
+        raise DensityError(
+            f"The potential falls without bound as particles meet ({u[0]:.3g} kT at distance {r[0]:.3g}), so they "
+            "would collapse: give it a core, by returning inf below some distance."
+        )
     size = float(r[np.argmax(np.append(u[:-1], 0) < 5)] if u[0] >= 5 else potential.cutoff / 3)
     edges = _edges(reduced, r, u)
-    if not potential.tail and u[-1] and not (potential.shift and abs(u[-1]) < _SMALLEST_JUMP):
+    if not potential.tail and abs(u[-1]) > 1e-12:
         edges.append((potential.cutoff, u[-1], 0.0))
     jumps = _windows(reduced, edges, size, start) if len(edges) <= MOST_JUMPS else None
     if jumps is not None:

@@ -1,5 +1,6 @@
 """A model with local updates: the user's functions, the checks on them, and the sweep that they are compiled into."""
 
+import functools
 import inspect
 import math
 from collections import Counter
@@ -139,8 +140,13 @@ def compiled_loop(model: Model, state: np.ndarray) -> Loop:
         _compare("difference", difference(difference_data, current, site, _cast(proposed, value)), expected)
     for (name, observer), (jitted, data) in zip(model.observers.items(), observers, strict=True):
         _compare(name, jitted(data, current), observer(current))
-    sweep = _sweep(helper, model.shape, change, difference, [jitted for jitted, _ in observers])
-    data = (change_data, difference_data, *(data for _, data in observers))
+    loop = _compile(model.shape, change, difference, *(jitted for jitted, _ in observers))
+    return functools.partial(loop, (change_data, difference_data, *(data for _, data in observers)))
+
+
+@functools.lru_cache(32)  # a scan over temperatures compiles once
+def _compile(shape: tuple[int, ...], change: Any, difference: Any, *observers: Any) -> Any:
+    sweep = _sweep(helper, shape, change, difference, list(observers))
 
     @helper
     def loop(data: Any, state: np.ndarray, stream: np.ndarray, beta: float, sums: np.ndarray, out: np.ndarray) -> bool:
@@ -149,7 +155,7 @@ def compiled_loop(model: Model, state: np.ndarray) -> Loop:
                 return False
         return True
 
-    return lambda *arguments: loop(data, *arguments)
+    return loop
 
 
 def python_loop(model: Model) -> Loop:
