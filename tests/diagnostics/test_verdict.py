@@ -139,6 +139,28 @@ def test_a_cauchy_converges_with_its_mean_and_sd_marked_meaningless():
     assert [x.q25, x.median, x.q75] == pytest.approx([-1, 0, 1], abs=4.5 * error)
 
 
+def test_the_log_density_shows_a_heavy_tail_that_the_draws_only_hint_at():
+    x = np.tan(np.arctan(30) * following(stats.uniform(-1, 2), draws=100))  # a Cauchy, never explored beyond 30
+    assert not diagnose(x).estimates["x"].heavy_tailed
+    assert np.isnan(run_of({"x": x}, stats.cauchy.logpdf(x)).summary()["x"].mean)
+    x = following(stats.lognorm(1), draws=1000)
+    assert not run_of({"x": x}, stats.lognorm(1).logpdf(x)).summary()["x"].heavy_tailed
+
+
+def test_a_bounded_parameter_always_has_moments():
+    x = following(stats.truncpareto(1, 1e4))
+    assert diagnose(x).estimates["x"].heavy_tailed
+    assert run_of({"x": x}, extras={"bounded": ["x"]}).summary()["x"].mean == pytest.approx(x.mean())
+
+
+def test_a_long_tail_must_mix_at_its_far_end():
+    x = following(stats.lognorm(1), 256, 80)
+    assert verdict(x) == ""
+    outermost = x > np.sort(x, axis=None)[-121]
+    x[outermost], x[:12, 30:40] = 1.0, x[outermost].reshape(12, 10)  # the same values, in a dozen long visits
+    assert "outermost" in verdict(x)
+
+
 @pytest.mark.parametrize("law", [stats.lognorm(1), stats.t(5), stats.expon(), stats.loguniform(1e-4, 1)])
 def test_lighter_tails_keep_their_moments(law):
     for seed in range(10):
@@ -182,6 +204,10 @@ def test_what_the_sampler_saw_counts_against_the_run():
     tempered = run_of(columns, ladder=Ladder((1.0, 0.5), (0.4,), 10))
     assert "10 round trips" in tempered.problems[0]
     assert tempered.shortfall(1) == 3
+
+
+def test_a_run_that_was_given_up_early_does_not_blame_its_other_parameters():
+    assert run_of({"x": ar1(32, 64, 0.99)}, problems=("y runs away.",)).problems == ["y runs away."]
 
 
 def test_a_column_that_is_meant_to_be_constant_is_not_judged():

@@ -128,6 +128,10 @@ def test_a_function_that_edits_its_point_and_needs_python_is_right(walk):
     assert walk.summary()["c"].mean == pytest.approx((WALK > 1).mean())
 
 
+def test_a_labelled_state_reaches_the_function_as_its_label():
+    np.testing.assert_array_equal(run_of({STATE: THREE}, scalar=True).derive("up", lambda s: s == "high"), THREE == 2)
+
+
 def test_a_random_function_is_called_afresh_for_a_repeated_state(walk):
     rng = np.random.default_rng(0)
     assert len(np.unique(walk.derive("noisy", lambda x: rng.normal(x[0])))) == WALK.size

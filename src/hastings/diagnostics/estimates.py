@@ -47,7 +47,8 @@ def estimate(values: np.ndarray, kind: str, found: Examination, table: np.ndarra
     figures: dict[str, Any] = {"ess_bulk": found.ess_bulk}
     examined = not math.isnan(found.ess_bulk)
     if examined:
-        figures["ess_tail"] = tail_ess(values, found.quantiles) if math.isnan(found.ess_tail) else found.ess_tail
+        low, *_, high = found.quantiles
+        figures["ess_tail"] = tail_ess(values, low, high) if math.isnan(found.ess_tail) else found.ess_tail
         figures["r_hat"] = max(found.rhat_bulk, _folded_rhat(values, table))
     else:
         figures["note"] = f"no ESS or R-hat: {_REASONS[found.problems[0].kind]}"

@@ -52,7 +52,7 @@ def examine(values: np.ndarray, kind: str, table: np.ndarray) -> Examination:
     del scores
     # A tail cannot mix very much more slowly than both the location and the spread, so a long run need not ask.
     ample = min(bulk.ess, (spread or bulk).ess) > 25 * MIN_ESS
-    ess_tail = math.nan if ample else tail_ess(values, quantiles)
+    ess_tail = math.nan if ample else tail_ess(values, quantiles[0], quantiles[-1])
 
     held = holding(values)
     found = [*_shortages(values, bulk.ess, ess_tail, held), *_disagreements(values, bulk, spread)]
@@ -68,6 +68,8 @@ def examine(values: np.ndarray, kind: str, table: np.ndarray) -> Examination:
             found += _drift(values, bulk)
             found += _memory_of_start(values, quantiles[2], bulk.ess)
             found += _rare(values, tails.rare_region(values, ascending, bulk.ess, not tail.has_sd, unit))
+    if not ample and (tail.index > 0.45 or ess_tail < bulk.ess / 3):
+        found += _far_tail(values, ascending)
     if kind == "real":
         found += _stuck(values, ascending, held, table)
         found += _unresolved(ascending, quantiles)
@@ -109,10 +111,10 @@ def _unusable(values: np.ndarray) -> Problem | None:
     return None
 
 
-def tail_ess(values: np.ndarray, quantiles: tuple[float, ...]) -> float:
-    """The smaller ESS of being below the 5% and the 95% quantile. Ties can put every draw at or below one."""
+def tail_ess(values: np.ndarray, low: float, high: float) -> float:
+    """The smaller ESS of being below either level. Ties can put every draw at or below one."""
     sizes = []
-    for level in (quantiles[0], quantiles[-1]):
+    for level in (low, high):
         for compare in (np.less_equal, np.less):
             below = split(compare(values, level))
             if 0 < np.count_nonzero(below) < below.size:
@@ -185,6 +187,14 @@ def _rare(values: np.ndarray, region: tails.Region | None) -> Iterator[Problem]:
             yield Problem("rare", detail, min(4, max(1.5, region.needed / region.visits)))
         else:
             yield Problem("disagree", f"{where}, where no walker went that did not start there", 2)
+
+
+def _far_tail(values: np.ndarray, ascending: np.ndarray) -> Iterator[Problem]:
+    """A long or slow tail that mixes ever more slowly farther out has a part that no walker has reached yet."""
+    ess = tail_ess(values, quantile(ascending, 0.005), quantile(ascending, 0.995))
+    if ess < (needed := max(MIN_ESS, MIN_ESS_PER_WALKER * values.shape[1])):
+        detail = f"its outermost 0.5% has an ESS of {ess:,.0f}, where {needed:,} are needed"
+        yield Problem("rare", detail, max(1.5, needed / ess))
 
 
 def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.ndarray) -> Iterator[Problem]:

@@ -13,7 +13,9 @@ def score_table(size: int) -> np.ndarray:
     They are exact for the first few hundred and interpolated to 1e-6 beyond, and serve every parameter of a run.
     """
     exact = min(size, 400)
-    knots: np.ndarray = np.concatenate([np.arange(exact), np.geomspace(exact, size, int(400 * np.log(size / exact)) + 2)])
+    knots: np.ndarray = np.concatenate(
+        [np.arange(exact), np.geomspace(exact, size, int(400 * np.log(size / exact)) + 2)]
+    )
     scores = list(map(NormalDist().inv_cdf, ((knots / 2 + 5 / 8) / (size + 1 / 4)).tolist()))
     return np.interp(np.arange(size, dtype=float), knots, scores)
 

@@ -49,6 +49,19 @@ def weight(ascending: np.ndarray, ess: float) -> Weight:
     return Weight(index, has_sd or index < 0.75, has_sd)
 
 
+def weight_by_slope(values: np.ndarray, log_density: np.ndarray, quantiles: tuple[float, ...]) -> Weight:
+    """For a run's only parameter, read the index off the log-density, which shows it even where few draws went."""
+    median, index = quantiles[2], 0.0
+    for far in (values.argmin(), values.argmax()):
+        distance = values.flat[far] - median
+        if abs(distance) > 10 * (quantiles[3] - quantiles[1]):
+            near = np.abs(values - (median + distance / 2)).argmin()
+            if 0.25 < (ratio := (values.flat[near] - median) / distance) < 0.75:
+                power = (log_density.flat[far] - log_density.flat[near]) / math.log(ratio)
+                index = max(index, 1 / (power - 1) if power > 1.2 else 0)
+    return Weight(float(index), bool(index < 0.9), bool(index < 0.49))
+
+
 def rare_region(values: np.ndarray, ascending: np.ndarray, ess: float, heavy: bool, unit: float) -> Region | None:
     """A part of a tail that matters, and that was entered too seldom for its weight to be known.
 

@@ -35,6 +35,15 @@ class Verdict:
         detail = f"{trips} round trips, where {MIN_ROUND_TRIPS} are needed"
         return replace(self, shared=(*self.shared, Problem("ladder", detail, min(4, MIN_ROUND_TRIPS / max(trips, 1)))))
 
+    def incurable(self) -> "Verdict":
+        """Only the problems that more draws could not cure."""
+
+        def lasting(problems: tuple[Problem, ...]) -> tuple[Problem, ...]:
+            return tuple(problem for problem in problems if problem.growth == math.inf)
+
+        kept = {name: replace(found, problems=lasting(found.problems)) for name, found in self.examinations.items()}
+        return Verdict(kept, lasting(self.shared))
+
     def shortfall(self, ess: float) -> float:
         problems = [*self.shared, *(problem for found in self.examinations.values() for problem in found.problems)]
         sizes = [found.ess_bulk for found in self.examinations.values() if not math.isnan(found.ess_bulk)]

@@ -22,6 +22,8 @@ def derive(fn: Callable[[Any], Any], record: Record, facts: Facts) -> np.ndarray
     draws, dim, walkers = points.shape
     port = Port(dim, facts.scalar, all(parameter.kind in ("integer", "label") for parameter in facts.parameters))
     kinds: set[type] = set()
+    if labels := facts.parameters[0].labels:
+        fn = _by_label(fn, labels)
 
     def evaluate(places: np.ndarray) -> np.ndarray:
         values = np.empty(len(places))
@@ -41,6 +43,10 @@ def derive(fn: Callable[[Any], Any], record: Record, facts: Facts) -> np.ndarray
             if (whole == values).all():
                 return whole
     return values
+
+
+def _by_label(fn: Callable[[Any], Any], labels: tuple[Any, ...]) -> Callable[[Any], Any]:
+    return lambda index: fn(labels[index])
 
 
 def _many(call: Call, points: np.ndarray, evaluate: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hastings.diagnostics.estimates import Estimate, estimate
-from hastings.diagnostics.examine import examine
+from hastings.diagnostics.examine import Examination, examine
+from hastings.diagnostics.tails import Weight, weight_by_slope
 from hastings.diagnostics.verdict import Verdict, judge, table_for
 from hastings.errors import InputError
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
@@ -156,7 +157,9 @@ class Run:
     @property
     def problems(self) -> list[str]:
         """Each reason to distrust the draws, in a sentence that says what to do."""
-        return [INTERRUPTED] * self.facts.interrupted + [*self.facts.problems, *self._verdict.problems]
+        # A run that the sampler gave up on early is short because of that, and its other parameters are not to blame.
+        verdict = self._verdict.incurable() if self.facts.problems and self.record.shape[0] < 1000 else self._verdict
+        return [INTERRUPTED] * self.facts.interrupted + [*self.facts.problems, *verdict.problems]
 
     @property
     def ess(self) -> float:
@@ -181,6 +184,7 @@ class Run:
                 values = np.require(self.column(quantity.name), float, ["C", "W"])
                 table = table_for(values) if table is None else table
                 found = examinations.get(quantity.name) or examine(values, quantity.kind, table)
+                found = replace(found, tail=self._tail(quantity.name, values, found))
                 self._estimates[quantity.name] = _labelled(estimate(values, quantity.kind, found, table), quantity)
         estimates = {quantity.name: self._estimates[quantity.name] for quantity in self.quantities}
         return Summary(estimates, tuple(self.problems))
@@ -251,6 +255,15 @@ class Run:
         judged = (parameter for parameter in self.facts.parameters if parameter.name not in constant)
         columns = ((parameter.name, parameter.kind, self.column(parameter.name)) for parameter in judged)
         return judge(columns, map(self._read, [len(self.names)]))
+
+    def _tail(self, name: str, values: np.ndarray, found: Examination) -> Weight:
+        """What the draws say of a tail, corrected by what else the run knows."""
+        if name in self.facts.extras.get("bounded", ()):
+            return Weight()
+        if [name] == self.names and found.tail.has_mean and found.tail.index > 0.4:
+            by_slope = weight_by_slope(values, self.log_density.T, found.quantiles)
+            return found.tail if by_slope.has_sd else by_slope
+        return found.tail
 
     @cached_property
     def _places(self) -> dict[str, int]:
