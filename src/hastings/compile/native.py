@@ -1,64 +1,103 @@
-"""Compile a user's function."""
+"""Compiles a user's function, as it comes, to machine code.
 
-import types as pytypes
+The function's bytecode is followed with run-time values for its parameters. Whatever depends on the data alone is
+computed there and then by Python, and travels in a table. The rest becomes LLVM code, which is optimised once for each
+distinct text: so a change to a global or a helper is always seen, and new data of the same shapes cost no compiling.
+"""
+
+import hashlib
+import warnings
+import weakref
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import numba
+import llvmlite.binding as llvm
 import numpy as np
-from numba import carray, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
+from hastings.compile import block, inline
+from hastings.compile.bytecode.interpreter import interpret
 from hastings.compile.call import Call, Native, NotCompiled
-from hastings.compile.generator import generator
+from hastings.compile.library import attributes, laws, linalg, numbers, shapes, special, summaries  # noqa: F401
+from hastings.compile.library.purity import name_of
+from hastings.compile.symbolic.code import Code
+from hastings.compile.symbolic.trace import Hints, Refusal, tracing
+
+_MOST_PASSES = 100
+_LIBRARIES: dict[str, Any] = {}
+_TRANSLATED: dict[tuple[Any, ...], Any] = {}
 
 
-def _jit(value: Any) -> Any:
-    value = getattr(value, "py_func", value)
-    if not isinstance(value, pytypes.FunctionType):
-        return value
-    scope = {k: _jit(v) for k, v in value.__globals__.items() if k in value.__code__.co_names and v is not value}
-    cells = tuple(pytypes.CellType(_jit(cell.cell_contents)) for cell in value.__closure__ or ())
-    scope["__name__"] = value.__module__
-    copy = pytypes.FunctionType(value.__code__, scope, value.__name__, value.__defaults__, cells)
-    return numba.njit(copy, error_model="numpy", boundscheck=True)
-
-
-def translate(function: Any, arguments: Any, args: Any = (), kwargs: Any = None) -> tuple[Any, Any]:
-    names = "".join(f"a{k}, " for k in range(len(arguments)))
-    scope = {"f": _jit(function)}
-    exec(f"def jitted(data, {names}): return f({names} *data)", scope)
-    jitted = numba.njit(scope["jitted"], error_model="numpy")
-    try:
-        jitted.compile((numba.typeof(tuple(args)), *arguments))
-    except Exception as error:
-        raise NotCompiled(str(error).strip().splitlines()[0]) from error
-    return jitted, tuple(args)
-
-
+@global_compiler_lock
 def compile_call(call: Call) -> Native:
-    given = ["generator(s, w)"] * call.random
-    for name, port in zip("ab", call.inputs, strict=False):
-        kind = "np.int64" if port.integer else "np.float64"
-        column = f"carray({name}, ({port.size}, stride))"
-        given.append(f"{kind}({column}[0, w])" if port.scalar else f"{column}[:, w].astype({kind})")
-    scope = {"f": _jit(call.function), "args": call.args, "carray": carray, "np": np, "generator": generator}
-    for k, value in enumerate(call.args):
-        scope[f"arg{k}"] = value
-        given.append(f"arg{k}")
-    exec(
-        f"""def block(a, b, out, streams, stride, n, data):
-    s = carray(streams, (4, stride))
-    for w in range(n):
-        try:
-            carray(out, ({call.outputs}, stride))[:, w] = f({", ".join(given)})
-        except Exception:
-            return w + 1
-    return 0""",
-        scope,
-    )
-    doubles = types.CPointer(types.float64)
-    signature = types.int64(*[doubles] * 3, types.CPointer(types.uint64), types.int64, types.int64, types.voidptr)
-    try:
-        block = numba.cfunc(signature)(scope["block"])
-    except Exception as error:
-        raise NotCompiled(str(error).strip().splitlines()[0]) from error
-    return Native(block.address, 0, block)
+    """The block function for a call. Raises ``NotCompiled``. The user's function is never run."""
+    code, _ = _trace(call.function, lambda: block.write_block(call))
+    name, library = _optimise(code, block.HEADER)
+    table = _table(code)
+    return Native(library.get_pointer_to_function(name), table.ctypes.data, (library, table))
+
+
+@global_compiler_lock
+def translate(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    args: tuple[Any, ...] = (),
+    kwargs: Mapping[str, Any] | None = None,
+) -> tuple[Any, np.ndarray]:
+    """``(jitted, data)``, such that ``jitted(data, *leading)`` is ``function(*leading, *args, **kwargs)``.
+
+    ``arguments`` are the Numba types of ``leading``: numbers, arrays (which the function may edit), a ``Generator``,
+    or tuples of these. The result is None, a number or a tuple; a list or an array of fixed shape comes back as a
+    tuple. Where the function would raise, ``jitted`` raises ``inline.CallFailed``.
+    """
+    arguments = tuple(arguments)
+    code, returned = _trace(function, lambda: inline.write_inline(function, arguments, args, dict(kwargs or {})))
+    name, library = _optimise(code, inline.HEADER)
+    if (name, arguments, returned) not in _TRANSLATED:
+        _TRANSLATED[name, arguments, returned] = inline.wrap(name, library, arguments, returned)
+    return _TRANSLATED[name, arguments, returned], _table(code)
+
+
+def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
+    hints: Hints = {}
+    refusal = Refusal("its arrays and loops did not settle into one form")
+    for _ in range(_MOST_PASSES):
+        with tracing(hints, interpret) as trace, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            try:
+                result = write()
+            except Refusal as error:
+                refusal = error
+            except Exception as error:  # a rule was given arguments that it does not provide for
+                refusal = Refusal(f"it has no compiled form ({error})")
+                refusal.__cause__ = error
+            else:
+                if not trace.stale:
+                    return trace.code, result
+        if not trace.stale:
+            break
+    line = f"{refusal.what}, at {refusal.place or name_of(function)}: {refusal.advice}"
+    raise NotCompiled(" ".join(line.split())) from refusal
+
+
+def _optimise(code: Code, header: str) -> tuple[str, Any]:
+    text = code.text(header)
+    name = f"hastings_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+    if name not in _LIBRARIES:
+        library = cpu_target.target_context.codegen().create_library(name)
+        module = llvm.parse_assembly(text.replace("@NAME", f"@{name}", 1))
+        module.triple = llvm.get_process_triple()
+        module.verify()
+        library.add_llvm_module(module)
+        for other in code.libraries:
+            library.add_linking_library(other)
+        library.finalize()
+        _LIBRARIES[name] = library
+    return name, _LIBRARIES[name]
+
+
+def _table(code: Code) -> np.ndarray:
+    """The arrays that it points to live as long as it does."""
+    table = np.array([*code.table, 0], np.int64)
+    weakref.finalize(table, code.owners.clear)
+    return table

@@ -1,0 +1,298 @@
+"""Tuples, lists and dicts, and what a loop can run over."""
+
+import copy
+import functools
+import operator
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from hastings.compile.library.calls import call, fold
+from hastings.compile.library.rules import primitive, rewrite
+from hastings.compile.symbolic import arrays, indexing, objects, scalars
+from hastings.compile.symbolic.arrays import Array
+from hastings.compile.symbolic.objects import (
+    Box,
+    Entries,
+    Sequence,
+    as_array,
+    is_box,
+    is_known,
+    new_dict,
+    new_list,
+    own,
+)
+from hastings.compile.symbolic.scalars import Scalar, kind_of
+from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, current, throw, throw_if
+
+QUIET = Symbol()  # a context that only silences warnings
+
+
+@primitive("warnings", "simplefilter filterwarnings", always=True)
+def nothing(action: Any = None, *_args: Any, **_kwargs: Any) -> None:
+    if action == "error":
+        raise Refusal("it turns warnings into errors", "test the result with np.isfinite")
+
+
+@primitive("warnings", "catch_warnings", always=True)
+@primitive("numpy", always=True)
+def errstate(**settings: Any) -> Symbol:
+    if any(setting not in ("ignore", "warn") for setting in settings.values()):
+        raise Refusal("it turns warnings into errors", "test the result with np.isfinite")
+    return QUIET
+
+
+def python_bool(value: Any) -> Any:
+    return scalars.cast(value, "b", python=True) if isinstance(value, Scalar) else bool(value)
+
+
+def truth(value: Any) -> Any:
+    if isinstance(value, Array):
+        throw_if(scalars.unequal(value.size, 1), ValueError)
+        value = value.read((0,) * value.ndim)
+    if isinstance(value, tuple) or is_box(value, list) or is_box(value, dict):
+        value = sequence(value).length
+    if isinstance(value, Scalar):
+        return scalars.truth(value)
+    return isinstance(value, Symbol) or fold(bool, value)
+
+
+def pick(items: Any, position: Any) -> Any:
+    """An item of a Python sequence. At a run-time position, the items must be alike."""
+    if not isinstance(position, Scalar):
+        return items[position]
+    first = items[0]
+    if all(item is first for item in items):
+        return first
+    alike = all(type(item) is type(first) for item in items)
+    if alike and isinstance(first, tuple | list) and all(len(item) == len(first) for item in items):
+        columns = [pick(column, position) for column in zip(*items, strict=True)]
+        return objects.retuple(type(first), columns) if isinstance(first, tuple) else _locked(new_list(columns))
+    if alike and isinstance(first, dict) and all(item.keys() == first.keys() for item in items):
+        return _locked(new_dict((key, pick([item[key] for item in items], position)) for key in first))
+    if all(map(kind_of, items)):
+        array = as_array(items if isinstance(items, tuple) else tuple(items))
+        return scalars.cast(array.read((position,)), array.kind, all(map(scalars.is_python, items)))
+    if all(type(item) in (Array, np.ndarray) and item.shape == first.shape for item in items):
+        array = as_array(tuple(items))
+        objects.lock(array.store)
+        return indexing.get(array, (position,))
+    raise Refusal("it picks among unlike things at a position that depends on the parameters", "put them in an array")
+
+
+def _locked(box: Box) -> Box:
+    box.locked = SideEffect("it changes an item that outlives the call", "use a local variable")
+    return box
+
+
+@primitive("builtins", "iter", always=True)
+def sequence(value: Any) -> Sequence:
+    if isinstance(value, Sequence):
+        return value
+    if isinstance(value, range):
+        return range_(value.start, value.stop, value.step)
+    if arrays.is_pandas(value, "Series") and value.dtype.kind in "biuf":
+        value = value.to_numpy()
+    if type(value) is np.ndarray and value.ndim:
+        return Sequence(len(value), lambda k: call(operator.getitem, value, k), (value,))
+    if isinstance(value, Array) or (is_box(value, list) and value.pile):
+        array = as_array(value)
+        return Sequence(array.shape[0], lambda k: _row(array, k), (array,))
+    if isinstance(value, Iterator):
+        raise SideEffect("it uses up an iterator that outlives the call", "make a list of it first")
+    if is_box(value, list) or is_box(value, dict):
+        items = tuple(value.contents)
+    elif isinstance(value, Symbol):
+        throw(TypeError if isinstance(value, Scalar) else None)
+    else:
+        items = value if isinstance(value, tuple) else fold(tuple, value)
+    return Sequence(len(items), functools.partial(pick, items), items if isinstance(value, Box | tuple) else ())
+
+
+def _row(array: Array, position: Any) -> Any:
+    return arrays.simplest(array.view(array.shape[1:], lambda index: (position, *index)))
+
+
+@primitive("builtins", "tuple", always=True)
+def items_of(value: Any = ()) -> tuple[Any, ...]:
+    values = sequence(value)
+    if isinstance(values.length, Scalar):
+        raise Refusal("it unpacks a sequence whose length depends on the parameters", "keep it as an array")
+    return tuple(values.item(k) for k in range(values.length))
+
+
+def range_(*args: Any) -> Any:
+    start, stop, step = map(indexing.integer, (0, *args, 1) if len(args) == 1 else (*args, 1)[:3])
+
+    def item(position: Any) -> Any:
+        value = position * step + start
+        return scalars.cast(value, "i", python=True) if isinstance(value, Scalar) else value
+
+    return Sequence(indexing.count(start, stop, step), item)
+
+
+@primitive("numba", "prange", always=True)
+@primitive("builtins", "range", always=True)
+def _range(*args: Any) -> Any:
+    return fold(range, *args) if is_known(args) else range_(*args)
+
+
+@primitive("builtins", always=True)
+def zip_(*iterables: Any, strict: bool = False) -> Sequence:
+    each = tuple(map(sequence, iterables))
+    for other in each[1:] if strict else ():
+        throw_if(scalars.unequal(other.length, each[0].length), ValueError)
+    length = functools.reduce(scalars.minimum, (values.length for values in each))
+    return Sequence(length, lambda k: tuple(values.item(k) for values in each), each)
+
+
+@primitive("builtins", always=True)
+def enumerate_(iterable: Any, start: Any = 0) -> Sequence:
+    values = sequence(iterable)
+    return zip_(range_(start, start + values.length), values)
+
+
+@primitive("builtins", always=True)
+def reversed_(iterable: Any) -> Sequence:
+    values = sequence(iterable)
+    return Sequence(values.length, lambda k: values.item(values.length - 1 - k), (values,))
+
+
+@rewrite("builtins", always=True)
+def map_(function: Any, *iterables: Any) -> Any:
+    return [function(*items) for items in zip(*iterables, strict=False)]
+
+
+@rewrite("builtins", always=True)
+def list_(iterable: Any = ()) -> Any:
+    return [item for item in iterable]  # noqa: C416 - this is what ``list`` means here
+
+
+@primitive("builtins")
+def len_(value: Any) -> Any:
+    length = sequence(value).length
+    return scalars.cast(length, "i", python=True) if isinstance(length, Scalar) else length
+
+
+@primitive("builtins")
+def slice_(*args: Any) -> slice:
+    return slice(*args)
+
+
+@primitive("builtins", "list.append", always=True)
+def _append(box: Any, item: Any) -> None:
+    objects.append(own(box), item)
+
+
+@primitive("builtins", "list.extend", always=True)
+def extend(box: Any, iterable: Any) -> None:
+    for item in items_of(iterable):
+        objects.append(own(box), item)
+
+
+def entries(mapping: Any) -> dict[Any, Any]:
+    return dict(mapping.contents if is_box(mapping, dict) else mapping)
+
+
+def key_of(key: Any) -> Any:
+    if not is_known(key):
+        raise Refusal("a dict's key depends on the parameters", "index an array instead")
+    return key
+
+
+@primitive("builtins", "dict.update", always=True)
+def update(box: Any, other: Any = (), **named: Any) -> None:
+    mapping = is_box(other, dict) or isinstance(other, Mapping)
+    pairs = entries(other).items() if mapping else map(items_of, items_of(other))
+    own(box).replace(Entries(box.contents | {key_of(key): value for key, value in pairs} | named))
+
+
+@primitive("builtins", "dict dict.copy", always=True)
+def _dict(*args: Any, **named: Any) -> Box:
+    update(box := new_dict(()), *args, **named)
+    return box
+
+
+@primitive("builtins", "dict.get", always=True)
+def _get(mapping: Any, key: Any, default: Any = None) -> Any:
+    return entries(mapping).get(key_of(key), default)
+
+
+@primitive("builtins", "dict.pop", always=True)
+def _pop(box: Any, key: Any, *default: Any) -> Any:
+    rest = Entries(own(box).contents)
+    throw_if(key_of(key) not in rest and not default, KeyError)
+    value = rest.pop(key, *default)
+    box.replace(rest)
+    return value
+
+
+for _view in ("keys", "values", "items"):
+    primitive("builtins", f"dict.{_view}", always=True)(lambda mapping, v=_view: tuple(getattr(entries(mapping), v)()))
+primitive("builtins", "list.copy", always=True)(lambda items: call(list, items))
+primitive("builtins", "tuple.__new__", always=True)(lambda type_, items: objects.retuple(type_, items_of(items)))
+primitive("types", "SimpleNamespace", always=True)(
+    lambda **named: objects.new_box(types.SimpleNamespace, Entries(named))
+)
+
+
+@primitive("copy", "copy", always=True)
+def _copy(value: Any) -> Any:
+    if isinstance(value, Array | np.ndarray | list | dict) or is_box(value, list) or is_box(value, dict):
+        return call(call(getattr, value, "copy"))
+    if kind_of(value) or isinstance(value, tuple | str) or value is None:
+        return value
+    return objects.new_box(objects.type_of(value), Entries(value.contents if isinstance(value, Box) else vars(value)))
+
+
+@rewrite("copy", always=True)
+def deepcopy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: deepcopy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)([deepcopy(item) for item in value])
+    return value if isinstance(value, str) else _flat_copy(value)
+
+
+@primitive()
+def _flat_copy(value: Any) -> Any:
+    if not (isinstance(value, Array | np.ndarray) or kind_of(value) or value is None):
+        raise Refusal("it makes a deep copy of an object", "copy the arrays that it edits")
+    return call(copy.copy, value)
+
+
+def get_item(owner: Any, key: Any) -> Any:
+    """Of a tuple, a list or a dict."""
+    if is_box(owner, dict) or isinstance(owner, Mapping):
+        table = entries(owner)
+        if isinstance(key, Scalar) and all(map(kind_of, table)):
+            matches = call(np.equal, tuple(table), key)
+            throw_if(scalars.negate(call(np.any, matches)), KeyError)
+            return pick(tuple(table.values()), call(np.argmax, matches))
+        throw_if(key_of(key) not in table, KeyError)
+        return table[key]
+    values = sequence(owner)
+    if not isinstance(key, slice):
+        return values.item(indexing.checked(key, values.length))
+    if not is_known(key) or isinstance(values.length, Scalar):
+        return call(list, indexing.get(as_array(owner), (key,)))
+    items = items_of(owner)[key]
+    return items if isinstance(owner, tuple) else new_list(items)
+
+
+def set_item(box: Box, key: Any, value: Any) -> None:
+    if box.type is dict:
+        box.replace(Entries(box.contents | {key_of(key): value}))
+    elif box.pile:
+        indexing.put(as_array(box), (indexing.integer(key),), objects.pile_item(box, value))
+    elif isinstance(key, Scalar):
+        objects.hint_pile(box, (*box.contents, value), current().heap)
+    else:
+        items = list(box.contents)
+        if isinstance(key, slice):
+            items[key] = items_of(value)
+        else:
+            items[indexing.checked(key, len(items))] = value
+        box.replace(tuple(items))

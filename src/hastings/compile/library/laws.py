@@ -1,0 +1,269 @@
+"""The laws of ``scipy.stats``.
+
+Each law's formulas (``_logpdf``, ``_cdf`` and so on, the methods that a subclass defines) are SciPy's own, compiled
+like the user's code. Only the shared front is rewritten, which shifts, scales and masks by the support, and the few
+formulas that rest on complex numbers, quadrature or arrays edited in place.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hastings.compile.library.calls import call
+from hastings.compile.library.rules import known, primitive, rewrite, unsupported
+from hastings.compile.symbolic import objects
+from hastings.compile.symbolic.objects import Entries, Generator
+from hastings.compile.symbolic.trace import SideEffect
+
+_STATS, _BASE, _LAWS = "scipy.stats", "scipy.stats._distn_infrastructure", "scipy.stats._continuous_distns"
+_LOG_TWO_PI = math.log(2 * math.pi)
+
+
+@rewrite(_LAWS, "xpx.apply_where", always=True)
+def _apply_where(cond: Any, args: Any, f1: Any, f2: Any = None, *, fill_value: Any = None, xp: Any = None) -> Any:
+    args = args if isinstance(args, tuple) else (args,)
+    if known(cond) and np.ndim(cond) == 0 and (cond or f2):
+        return np.asarray((f1 if cond else f2)(*args))
+    return np.where(cond, f1(*args), fill_value if f2 is None else f2(*args))
+
+
+@rewrite(_LAWS, "_lazywhere", always=True)
+def _lazy_where(cond: Any, arrays: Any, f: Any, fillvalue: Any = None, f2: Any = None) -> Any:
+    return _apply_where(cond, tuple(arrays), f, f2, fill_value=fillvalue)
+
+
+def _standardise(law: Any, x: Any, args: Any, kwds: Any) -> tuple[Any, Any, Any, Any]:
+    """The standard variable, the shape parameters, the scale, and where these are valid."""
+    shapes, loc, scale = law._parse_args(*args, **kwds)
+    shapes, scale = tuple([np.asarray(shape) for shape in shapes]), np.asarray(scale)
+    z = (np.asarray(x) - np.asarray(loc)) / scale
+    return z, shapes, scale, np.logical_and(law._argcheck(*shapes), scale > 0)
+
+
+def _density(law: Any, x: Any, args: Any, kwds: Any, name: str) -> Any:
+    z, shapes, scale, valid = _standardise(law, x, args, kwds)
+    value, inside = getattr(law, f"_{name}")(z, *shapes), law._support_mask(z, *shapes)
+    if name.endswith("pmf"):
+        inside = inside & law._nonzero(z, *shapes)
+        value = np.clip(value, 0, 1) if name == "pmf" else value
+    else:
+        value = value / scale if name == "pdf" else value - np.log(scale)
+    outside = np.where(np.isnan(z), np.nan, -np.inf if name.startswith("log") else 0.0)
+    return np.where(valid, np.where(inside, value, outside), np.nan)
+
+
+def _tail(law: Any, x: Any, args: Any, kwds: Any, name: str) -> Any:
+    z, shapes, _, valid = _standardise(law, x, args, kwds)
+    low, high = law._get_support(*shapes)
+    value, discrete = getattr(law, f"_{name}")(z, *shapes), hasattr(law, "pmf")
+    none, whole = (-np.inf, 0.0) if name.startswith("log") else (0.0, 1.0)
+    left, right = (none, whole) if name.endswith("cdf") else (whole, none)
+    value = np.clip(value, none, whole) if discrete and name in ("cdf", "sf") else value
+    value = np.where(z >= high, right, np.where(z < low if discrete else z <= low, left, value))
+    return np.where(valid & ~np.isnan(z), value, np.nan)
+
+
+def _front(name: str) -> Any:
+    shared = _density if name.endswith(("pdf", "pmf")) else _tail
+    return lambda law, /, *args, **kwds: shared(
+        law, args[0] if args else kwds.pop("x" if "x" in kwds else "k"), args[1:], kwds, name
+    )
+
+
+for _name in ("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf"):
+    rewrite(_STATS, f"rv_continuous.{_name} rv_discrete.{_name}")(_front(_name))
+
+
+@rewrite(_STATS, "rv_continuous.ppf")
+def _ppf(law: Any, q: Any, *args: Any, **kwds: Any) -> Any:
+    _, shapes, scale, valid = _standardise(law, q, args, kwds)
+    (low, high), q = law._get_support(*shapes), np.asarray(q)
+    z = np.where(q == 0, low, np.where(q == 1, high, law._ppf(q, *shapes)))
+    return np.where(valid & (q >= 0) & (q <= 1), z * scale + law._parse_args(*args, **kwds)[1], np.nan)
+
+
+@primitive()
+def _from_argument(random_state: Any) -> None:
+    if not isinstance(random_state, Generator):
+        raise SideEffect("rvs draws from a generator that outlives the call", "give it random_state=rng")
+
+
+@rewrite(_BASE, "rv_generic.rvs rv_discrete.rvs", always=True)
+def _rvs(law: Any, *args: Any, size: Any = None, random_state: Any = None, **kwds: Any) -> Any:
+    _from_argument(random_state)
+    z, shapes, scale, valid = _standardise(law, 0.0, args, kwds)
+    if not np.all(valid):
+        raise ValueError
+    size = np.shape(z + valid) if size is None else size
+    values = law._rvs(*shapes, size=size, random_state=random_state) * scale + law._parse_args(*args, **kwds)[1]
+    return np.asarray(values, int if hasattr(law, "pmf") else float)
+
+
+@rewrite(_BASE, "rv_frozen.rvs", always=True)
+def _frozen_rvs(frozen: Any, size: Any = None, random_state: Any = None) -> Any:
+    return frozen.dist.rvs(*frozen.args, size=size, random_state=random_state, **frozen.kwds)
+
+
+@rewrite(_BASE, "rv_generic._rvs", always=True)
+def _by_inversion(law: Any, *shapes: Any, size: Any = None, random_state: Any = None) -> Any:
+    return law._ppf(random_state.uniform(size=size), *shapes)
+
+
+@primitive(_BASE, "rv_generic.__call__ rv_generic.freeze")
+def _freeze(law: Any, *args: Any, **kwds: Any) -> Any:
+    from scipy.stats._distn_infrastructure import rv_continuous_frozen, rv_discrete_frozen
+
+    frozen = rv_discrete_frozen if hasattr(law, "pmf") else rv_continuous_frozen
+    return objects.new_box(frozen, Entries(dist=law, args=args, kwds=objects.new_dict(kwds)))
+
+
+def _log_tail(this: Any, other: Any) -> Any:
+    """The logarithm of one tail, from whichever of the two is the smaller."""
+    return np.where(this < 0.5, np.log(this), np.log1p(-other))
+
+
+rewrite(_STATS, "rv_continuous._logcdf nbinom._logcdf")(lambda law, *at: _log_tail(law._cdf(*at), law._sf(*at)))
+rewrite(_STATS, "rv_continuous._logsf")(lambda law, *at: _log_tail(law._sf(*at), law._cdf(*at)))
+
+
+@rewrite(_LAWS, "_log_gauss_mass")
+def _log_gauss_mass(a: Any, b: Any) -> Any:
+    from scipy.special import log_ndtr, ndtr
+
+    near, far = log_ndtr(np.where(a > 0, -a, b)), log_ndtr(np.where(a > 0, -b, a))
+    return np.where((b <= 0) | (a > 0), near + np.log(-np.expm1(far - near)), np.log1p(-ndtr(a) - ndtr(-b)))
+
+
+def _truncated_tail(this: Any, other: Any, whole: Any) -> Any:
+    return np.where(this - whole > -0.1, np.log1p(-np.exp(other - whole)), this - whole)
+
+
+@rewrite(_STATS, "truncnorm._logcdf")
+def _truncnorm_logcdf(_: Any, x: Any, a: Any, b: Any) -> Any:
+    return _truncated_tail(_log_gauss_mass(a, x), _log_gauss_mass(x, b), _log_gauss_mass(a, b))
+
+
+rewrite(_STATS, "truncnorm._logsf")(lambda law, x, a, b: _truncnorm_logcdf(law, -x, -b, -a))
+
+
+@rewrite(_STATS, "genextreme._logpdf")
+def _genextreme_logpdf(law: Any, x: Any, c: Any) -> Any:
+    cx, log_t = np.where(c == 0, 0.0, c * x), law._loglogcdf(x, c)
+    value = np.where((cx == 1) | (cx == -np.inf) | (log_t == np.inf), -np.inf, log_t - np.exp(log_t) - np.log1p(-cx))
+    return np.where((c == 1) & (x == 1), 0.0, value)
+
+
+def _skewnorm_tail(x: float, a: float) -> float:
+    """The lower tail. Where Φ(x) - 2T(x, a) cancels, the density is integrated by Gauss-Laguerre instead."""
+    from scipy.special import log_ndtr, ndtr, owens_t
+
+    direct = ndtr(x) - 2 * owens_t(x, a)
+    if not (direct < 1e-6 and a > 0):
+        return float(np.clip(direct, 0, 1))
+    nodes, weights = np.polynomial.laguerre.laggauss(32)
+    rate = a * np.exp(-0.5 * ((a * x) ** 2 + _LOG_TWO_PI) - log_ndtr(a * x)) - x
+    t = x - nodes / rate
+    return float(2 / rate * np.sum(weights * np.exp(nodes - 0.5 * (t**2 + _LOG_TWO_PI) + log_ndtr(a * t))))
+
+
+rewrite(_STATS, "skewnorm._cdf")(lambda _, x, a: np.vectorize(_skewnorm_tail)(x, a))
+
+
+def _vonmises_tail(x: float, kappa: float) -> float:
+    """Hill's Algorithm 518 (1977): a Fourier series by backward recursion, or a corrected normal law for a large κ."""
+    from scipy.special import i0e, ndtr
+
+    turns = np.rint(x / (2 * np.pi))
+    x = x - 2 * np.pi * turns
+    if not kappa < 50:
+        z = np.sqrt(2 / np.pi) / i0e(kappa) * np.sin(x / 2)
+        return turns + ndtr(z)
+    ratio, series = 0.0, 0.0
+    for n in range(int(30 + abs(kappa)), 0, -1):
+        ratio = kappa / (2 * n + kappa * ratio)
+        series = ratio * (np.sin(n * x) / n + series)
+    return turns + np.clip(0.5 + x / (2 * np.pi) + series / np.pi, 0, 1)
+
+
+rewrite(_STATS, "vonmises._cdf")(lambda _, x, kappa: np.vectorize(_vonmises_tail)(x, kappa))
+
+
+@rewrite(_STATS, "rv_discrete._cdf")
+def _summed_cdf(law: Any, x: Any, *shapes: Any) -> Any:
+    def total(k: float, *each: Any) -> float:
+        low, high = law._get_support(*each)
+        return np.sum(law._pmf(np.arange(low, k + 1), *each)) if low <= k < high else np.nan
+
+    return np.vectorize(total)(np.floor(x), *shapes)
+
+
+class _Normal:
+    """A multivariate normal law. A known covariance is factorised by SciPy, once."""
+
+    def __init__(self, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> None:
+        from scipy.linalg import solve_triangular
+        from scipy.stats import multivariate_normal
+
+        size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) else 1
+        self.mean = np.zeros(size) if mean is None else np.ravel(mean)
+        if known(cov):
+            self.whiten, self.log_det = _factors(multivariate_normal(np.zeros(size), cov, allow_singular))
+        else:
+            root = np.linalg.cholesky(cov if np.ndim(cov) == 2 else np.eye(size) * cov)
+            if not np.all(np.isfinite(root)) or len(root) != size:
+                raise ValueError
+            self.whiten = lambda rows: solve_triangular(root, rows.T, lower=True, check_finite=False).T
+            self.log_det = 2 * np.sum(np.log(np.diagonal(root)))
+
+    def logpdf(self, x: Any) -> Any:
+        return _normal_logpdf(x, self.mean, self.whiten, self.log_det)
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))
+
+
+def _factors(frozen: Any) -> tuple[Any, Any]:
+    if frozen.cov_object.rank < frozen.dim:
+        unsupported("a singular covariance")
+    matrix = frozen.cov_object.whiten(np.eye(frozen.dim))
+    return lambda rows: rows @ matrix, frozen.cov_object.log_pdet
+
+
+def _normal_logpdf(x: Any, mean: Any, whiten: Any, log_det: Any) -> Any:
+    x = np.asarray(x)
+    x = x[..., None] if x.ndim == 0 or (x.ndim == 1 and len(mean) == 1) else x
+    rows = x - mean if x.ndim == 1 else np.reshape(x - mean, (-1, len(mean)))
+    squares = np.sum(whiten(rows) ** 2, -1).reshape(x.shape[:-1])
+    return np.squeeze(-0.5 * (len(mean) * _LOG_TWO_PI + log_det + squares))
+
+
+_MULTIVARIATE = "scipy.stats._multivariate"
+primitive(_MULTIVARIATE, "multivariate_normal_gen.__call__")(lambda _, *args, **kwds: call(_Normal, *args, **kwds))
+rewrite(_STATS, "multivariate_normal.logpdf")(lambda _, x, *args, **kwds: _Normal(*args, **kwds).logpdf(x))
+rewrite(_STATS, "multivariate_normal.pdf")(lambda _, x, *args, **kwds: _Normal(*args, **kwds).pdf(x))
+rewrite(_MULTIVARIATE, "multivariate_normal_frozen.logpdf")(lambda law, x: _normal_logpdf(x, law.mean, *_factors(law)))
+
+
+class _Dirichlet:
+    def __init__(self, alpha: Any) -> None:
+        self.alpha = np.asarray(alpha)
+        if np.min(self.alpha) <= 0 or self.alpha.ndim != 1:
+            raise ValueError
+
+    def logpdf(self, x: Any) -> Any:
+        from scipy.special import gammaln, xlogy
+
+        alpha, x = self.alpha, np.asarray(x)
+        x = x if len(x) == len(alpha) else np.concatenate((x, 1 - np.sum(x, 0, keepdims=True)))
+        if np.min(x) < 0 or np.max(x) > 1 or np.any((x.T == 0) & (alpha < 1)) or np.any(abs(np.sum(x, 0) - 1) > 1e-9):
+            raise ValueError
+        return np.squeeze(gammaln(np.sum(alpha)) - np.sum(gammaln(alpha)) + np.sum(xlogy(alpha - 1, x.T), -1))
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))
+
+
+primitive(_MULTIVARIATE, "dirichlet_gen.__call__")(lambda _, alpha: call(_Dirichlet, alpha))
+rewrite(_STATS, "dirichlet.logpdf")(lambda _, x, alpha: _Dirichlet(alpha).logpdf(x))
+rewrite(_STATS, "dirichlet.pdf")(lambda _, x, alpha: _Dirichlet(alpha).pdf(x))

@@ -1,0 +1,266 @@
+"""Products of arrays and small dense linear algebra, as loops of our own: no BLAS, so no threads of its own."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hastings.compile.library.calls import call
+from hastings.compile.library.rules import known, primitive, rewrite, unsupported
+from hastings.compile.symbolic import arrays, reductions, scalars
+from hastings.compile.symbolic.arrays import Array, Index, simplest
+from hastings.compile.symbolic.objects import as_array, is_known
+from hastings.compile.symbolic.trace import throw_if
+
+_UNROLLED = 32  # so short a sum is written out, and the loop round it vectorises instead
+
+
+def _laid_out(value: Any, by_columns: bool) -> Array:
+    """A known matrix, stored so that the innermost loop runs along its memory."""
+    if is_known(value) and np.ndim(value := call(np.asarray, value)) == 2 and by_columns:
+        return arrays.transpose(as_array(np.ascontiguousarray(value.T)), (1, 0))
+    return as_array(value)
+
+
+@primitive("numpy", "matmul")
+def matmul(left: Any, right: Any) -> Any:
+    shapes = as_array(left).shape, as_array(right).shape
+    throw_if(not all(shapes), ValueError)
+    length = arrays.same_length(shapes[0][-1], shapes[1][-2:][0])
+    rows, columns = shapes[0][-2:-1], shapes[1][1:][-1:]
+    batch = arrays.broadcast_shapes(shapes[0][:-2], shapes[1][:-2])
+    unroll = bool(rows or columns) and isinstance(length, int) and length <= _UNROLLED
+    a, b = _laid_out(left, unroll and not columns), _laid_out(right, not unroll)
+    if columns and not unroll and not is_known(right):
+        b = call(np.swapaxes, arrays.copy(call(np.swapaxes, b, -1, -2)), -1, -2)
+    a.store.repeated |= bool(columns)
+    b.store.repeated |= bool(rows)
+    first, second = arrays.broadcast_to(a, (*batch, *rows, length)), arrays.broadcast_to(b, (*batch, length, *columns))
+    kind = scalars.widest(a.kind, b.kind, "i")
+
+    def element(index: Index) -> Any:
+        outer, row, column = index[: len(batch)], index[len(batch) :][: len(rows)], index[len(batch) + len(rows) :]
+        return reductions.inner(
+            length, kind, lambda k: (first.read((*outer, *row, k)), second.read((*outer, k, *column))), unroll
+        )
+
+    result = simplest(arrays.lazy((*batch, *rows, *columns), kind, element, [a, b]))
+    if arrays.is_pandas(left, "DataFrame") and not columns:
+        result.labels = left.index
+    return result
+
+
+@primitive("pandas", "DataFrame.dot Series.dot")
+def _pandas_dot(left: Any, right: Any) -> Any:
+    return matmul(left, right)
+
+
+@rewrite("numpy")
+def dot(a: Any, b: Any) -> Any:
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return np.multiply(a, b)
+    return np.asarray(a) @ np.asarray(b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
+
+
+rewrite("numpy", "vdot")(lambda a, b: np.ravel(a) @ np.ravel(b))
+rewrite("numpy", "inner")(lambda a, b: np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 else b))
+rewrite("numpy", "vecdot")(lambda a, b, axis=-1: np.sum(np.multiply(a, b), axis))
+
+
+@primitive("numpy")
+def einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
+    given = [as_array(operand) for operand in operands]
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    terms, spare = inputs.split(","), "0123456789"
+    counts = [array.ndim - len(term.replace("...", "")) for array, term in zip(given, terms, strict=True)]
+    terms = [term.replace("...", spare[10 - count :]) for term, count in zip(terms, counts, strict=True)]
+    output = output if arrow else "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
+    output = output.replace("...", spare[10 - max(counts) :])
+    lengths: dict[str, Any] = {}
+    for array, term in zip(given, terms, strict=True):
+        throw_if(len(term) != array.ndim, ValueError)
+        for letter, length in zip(term, array.shape, strict=True):
+            (lengths[letter],) = arrays.broadcast_shapes((lengths.get(letter, 1),), (length,))
+    summed = [letter for letter in lengths if letter not in output]
+    spread = [arrays.broadcast_to(a, tuple(lengths[c] for c in term)) for a, term in zip(given, terms, strict=True)]
+    for array, term in zip(given, terms, strict=True):
+        array.store.repeated |= len(set(term)) < len(lengths)
+    kind = scalars.widest("i", *(array.kind for array in given))
+
+    def element(index: Index) -> Any:
+        def product(inner: Index) -> Any:
+            at = dict(zip([*output, *summed], index + inner, strict=True))
+            return math.prod(a.read(tuple(at[c] for c in term)) for a, term in zip(spread, terms, strict=True))
+
+        return reductions.total(tuple(lengths[letter] for letter in summed), kind, product)
+
+    return simplest(arrays.lazy(tuple(lengths[letter] for letter in output), kind, element, given))
+
+
+def _square(a: Any) -> Any:
+    a = np.asarray(a, float)
+    if a.ndim < 2 or a.shape[-2] != a.shape[-1]:
+        raise np.linalg.LinAlgError
+    return a if a.ndim == 2 else unsupported("a stack of matrices")
+
+
+@rewrite("numpy.linalg")
+def cholesky(a: Any, upper: bool = False) -> Any:
+    if np.ndim(a) > 2:
+        return np.array([cholesky(each, upper) for each in a])
+    a = np.array(_square(a).T if upper else _square(a))
+    for j in range(len(a)):
+        pivot = a[j, j] - a[j, :j] @ a[j, :j]
+        if pivot <= 0:
+            raise np.linalg.LinAlgError
+        a[j, j] = root = np.sqrt(pivot)
+        a[j, j + 1 :] = 0.0
+        for i in range(j + 1, len(a)):
+            a[i, j] = (a[i, j] - a[i, :j] @ a[j, :j]) * (1.0 / root)
+    return a.T if upper else a
+
+
+def _substitute(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
+    """Solve a triangular system."""
+    x, n = np.array(b, float), len(a)
+    if len(x) != n:
+        raise ValueError
+    if not unit and np.any(np.diagonal(a) == 0):
+        raise np.linalg.LinAlgError
+    for step in range(n):
+        i = step if lower else n - 1 - step
+        start, stop = (0, i) if lower else (i + 1, n)
+        if x.ndim == 1:
+            x[i] = x[i] - a[i, start:stop] @ x[start:stop]
+        else:
+            for k in range(start, stop):
+                _subtract_row(x, i, k, a[i, k], 0)
+        if not unit:
+            x[i] = x[i] / a[i, i]
+    return x
+
+
+@primitive()
+def _subtract_row(matrix: Any, i: Any, k: Any, factor: Any, start: Any) -> None:
+    """``a[i, start:] -= factor * a[k, start:]``, without the copy that guards against overlap."""
+    a = as_array(matrix)
+    with arrays.loop((a.shape[1] - start,)) as (step,):
+        j = step + start
+        a.write((i, j), a.read((i, j)) - factor * a.read((k, j)))
+    a.store.touch()
+
+
+def _eliminate(a: Any) -> tuple[Any, Any, Any]:
+    """LU with partial pivoting: both factors in one matrix, the order of the rows, and the sign of that order."""
+    lu = np.array(_square(a))
+    order, sign = np.arange(len(lu)), 1.0
+    for k in range(len(lu)):
+        best = k
+        for i in range(k + 1, len(lu)):
+            best = i if abs(lu[i, k]) > abs(lu[best, k]) else best
+        if best != k:
+            lu[k], lu[best] = lu[best].copy(), lu[k].copy()
+            order[k], order[best], sign = order[best], order[k], -sign
+        if lu[k, k] != 0:
+            for i in range(k + 1, len(lu)):
+                lu[i, k] = lu[i, k] / lu[k, k]
+                _subtract_row(lu, i, k, lu[i, k], k + 1)
+    return lu, order, sign
+
+
+@rewrite("numpy.linalg")
+def solve(a: Any, b: Any) -> Any:
+    if known(a):
+        return np.linalg.inv(a) @ np.asarray(b)
+    lu, order, _ = _eliminate(a)
+    if len(b) != len(lu):
+        raise ValueError
+    return _substitute(lu, _substitute(lu, np.asarray(b)[order], lower=True, unit=True), lower=False)
+
+
+rewrite("numpy.linalg", "inv")(lambda a: solve(a, np.eye(len(a))))
+
+
+@rewrite("numpy.linalg")
+def det(a: Any) -> Any:
+    lu, _, sign = _eliminate(a)
+    return sign * np.prod(np.diagonal(lu))
+
+
+_SlogdetResult = type(np.linalg.slogdet(np.eye(0)))
+
+
+@rewrite("numpy.linalg")
+def slogdet(a: Any) -> Any:
+    lu, _, sign = _eliminate(a)
+    return _SlogdetResult(sign * np.prod(np.sign(np.diagonal(lu))), np.sum(np.log(np.abs(np.diagonal(lu)))))
+
+
+@rewrite("scipy.linalg", "norm")
+@rewrite("numpy.linalg")
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    size = np.abs(np.asarray(x, float))
+    if ord is None or ord == "fro":
+        return np.sqrt(np.sum(size**2, axis, keepdims=keepdims))
+    if np.ndim(x) > 1 and not isinstance(axis, int):
+        singular = np.linalg.svd(x)[1] if abs(ord) == 2 else size.sum(0 if abs(ord) == 1 else 1)
+        return np.max(singular) if ord > 0 else np.min(singular)
+    if abs(ord) == np.inf:
+        return (np.max if ord > 0 else np.min)(size, axis, keepdims=keepdims)
+    return (
+        np.sum(size**ord, axis, keepdims=keepdims) ** (1 / ord) if ord else np.sum(size != 0, axis, keepdims=keepdims)
+    )
+
+
+def _checked(a: Any, check_finite: bool) -> Any:
+    if check_finite and not np.all(np.isfinite(a)):
+        raise ValueError
+    return np.asarray(a)
+
+
+@rewrite("scipy.linalg", "cholesky")
+def _scipy_cholesky(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    return np.linalg.cholesky(_checked(a, check_finite), upper=not lower)
+
+
+@rewrite("scipy.linalg")
+def cho_factor(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    return _scipy_cholesky(a, lower, check_finite=check_finite), lower
+
+
+@rewrite("scipy.linalg")
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: Any = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Any:
+    a, b = _square(_checked(a, check_finite)), _checked(b, check_finite)
+    if trans not in (0, "N"):
+        a, lower = a.T, not lower
+    if known(a) and not unit_diagonal:
+        return np.linalg.inv(np.tril(a) if lower else np.triu(a)) @ b
+    return _substitute(a, b, lower, unit_diagonal)
+
+
+@rewrite("scipy.linalg")
+def cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite: bool = True) -> Any:
+    factor = c_and_lower[0] if c_and_lower[1] else c_and_lower[0].T
+    half = solve_triangular(factor, b, lower=True, check_finite=check_finite)
+    return solve_triangular(factor, half, "T", lower=True, check_finite=False)
+
+
+@rewrite("scipy.linalg", "solve")
+def _scipy_solve(a: Any, b: Any, *, check_finite: bool = True, assume_a: Any = None) -> Any:
+    if assume_a in ("pos", "positive definite"):
+        return cho_solve(cho_factor(a, check_finite=check_finite), b, check_finite=check_finite)
+    if assume_a not in (None, "gen", "general"):
+        a = np.triu(a) + np.triu(a, 1).T if assume_a in ("sym", "symmetric") else unsupported(f"assume_a={assume_a}")
+    return solve(_checked(a, check_finite), _checked(b, check_finite))
+
+
+rewrite("scipy.linalg", "inv")(lambda a, check_finite=True: np.linalg.inv(_checked(a, check_finite)))
+rewrite("scipy.linalg", "det")(lambda a, check_finite=True: np.linalg.det(_checked(a, check_finite)))

@@ -1,0 +1,95 @@
+"""Sums, products and the like, as loops that read their operand's elements once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from hastings.compile.symbolic import scalars
+from hastings.compile.symbolic.arrays import Array, Index, is_fixed, lazy, loop, simplest
+from hastings.compile.symbolic.scalars import Scalar, Variable, ref, typed
+from hastings.compile.symbolic.trace import code, throw_if
+
+_SHORT = 16
+
+
+def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index], Any]) -> Scalar:
+    total = Variable(kind)
+    total.set(start)
+    with loop(shape) as index:
+        total.set(step(total.get(), index))
+    return total.get()
+
+
+def _freedom(shape: Index) -> str:
+    """A long sum may be reordered, to vectorise along its terms. A short one vectorises along walkers instead."""
+    if is_fixed(shape) and np.prod(shape) <= _SHORT:
+        return ""
+    code().reassociates = True
+    return "reassoc"
+
+
+def total(shape: Index, kind: str, term: Callable[[Index], Any]) -> Scalar:
+    if kind != "f":
+        return accumulate(shape, "i", 0, lambda so_far, index: so_far + term(index))
+    flags = _freedom(shape)
+    return accumulate(
+        shape, "f", 0, lambda so_far, i: Scalar("f", code().let(f"fadd {flags} {typed(term(i), 'f')}, {so_far.ref}"))
+    )
+
+
+def inner(length: Any, kind: str, factors: Callable[[Any], tuple[Any, Any]], unroll: bool) -> Any:
+    """The sum over k of the product of ``factors(k)``."""
+    flags = "" if unroll or kind != "f" else _freedom((length,))
+
+    def step(so_far: Any, index: Index) -> Any:
+        a, b = factors(index[0])
+        return scalars.intrinsic("fmuladd", a, b, so_far, flags=flags) if kind == "f" else a * b + so_far
+
+    if not unroll:
+        return accumulate((length,), kind, 0, step)
+    result: Any = scalars.cast(0, kind)
+    for k in range(length):
+        result = step(result, (k,))
+    return result
+
+
+def _extreme(name: str, shape: Index, kind: str, term: Callable[[Index], Any]) -> Scalar:
+    def step(so_far: Any, index: Index) -> Any:
+        if kind == "f":
+            return scalars.intrinsic(name, so_far, term(index))
+        return getattr(scalars, name)(so_far, term(index))
+
+    low, high = {"f": (-np.inf, np.inf), "i": (-(2**63), 2**63 - 1), "b": (False, True)}[kind]
+    return accumulate(shape, kind, low if name == "maximum" else high, step)
+
+
+def reduce(name: str, array: Array, axis: Any = None, keepdims: bool = False) -> Any:
+    """``name`` is that of a ufunc: add, multiply, maximum, minimum, logical_and or logical_or."""
+    axes = tuple(range(array.ndim)) if axis is None or not array.ndim else normalize_axis_tuple(axis, array.ndim)
+    order = [k for k in range(array.ndim) if k not in axes] + sorted(axes)
+    lengths = tuple(array.shape[k] for k in sorted(axes))
+    kind = {"add": scalars.widest(array.kind, "i"), "maximum": array.kind, "logical_and": "b"}[
+        {"multiply": "add", "minimum": "maximum", "logical_or": "logical_and"}.get(name, name)
+    ]
+    if name in ("maximum", "minimum"):
+        for length in lengths:
+            throw_if(scalars.equal(length, 0), ValueError)
+
+    def element(outer: Index) -> Any:
+        kept = tuple(position for k, position in enumerate(outer) if not (keepdims and k in axes))
+
+        def term(index: Index) -> Any:
+            whole = kept + index
+            return Scalar(kind, ref(array.read(tuple(whole[order.index(k)] for k in range(array.ndim))), kind))
+
+        if name == "add":
+            return total(lengths, kind, term)
+        if name in ("maximum", "minimum"):
+            return _extreme(name, lengths, kind, term)
+        step = scalars.either if name == "logical_or" else scalars.multiply
+        return accumulate(lengths, kind, name != "logical_or", lambda so_far, index: step(so_far, term(index)))
+
+    shape = tuple(1 if k in axes else n for k, n in enumerate(array.shape) if keepdims or k not in axes)
+    return simplest(lazy(shape, kind, element, [array]))

@@ -1,0 +1,110 @@
+"""The state of one pass over a user's function.
+
+A pass guesses the cheapest form of everything: an array is an expression and has no memory, a variable stays
+constant round a loop. Where a guess proves wrong, the pass leaves a hint at the *site* that made it, and is thrown
+away. The first pass that leaves no new hint is the compiled function.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+from hastings.compile.symbolic.code import Block, Code
+
+Site = tuple[int, ...]  # the instruction in each calling function, then a count within the last one
+Hints = dict[tuple[str, Site], Any]
+
+
+class Symbol:
+    """A value that exists only in compiled code. Anything else is *known*: an ordinary Python object."""
+
+    def __bool__(self) -> bool:
+        raise Refusal("a value that depends on the parameters is used where a fixed one is needed")
+
+
+class Refusal(Exception):
+    """The function cannot be compiled, unless a new hint gets round it."""
+
+    def __init__(self, what: str, advice: str = "write this step with NumPy arrays and arithmetic") -> None:
+        super().__init__(what)
+        self.what, self.advice, self.place = what, advice, ""
+
+
+class SideEffect(Refusal):
+    """A refusal that no hint can get round."""
+
+    def __init__(self, what: str, advice: str = "let the function only compute its result") -> None:
+        super().__init__(what, advice)
+
+
+class Unreachable(Exception):
+    """The path being followed has ended, because it always raises."""
+
+
+class Trace:
+    def __init__(self, hints: Hints, interpret: Callable[..., Any]) -> None:
+        self.code = Code()
+        self.hints = hints
+        self.interpret = interpret  # follows a call of a Python function
+        self.stale = False  # whether this pass has left a new hint
+        self.muted = False  # whether hints about arrays are being held back
+        self.path: Site = ()
+        self.count = 0
+        self.steps = 0
+        self.copies = 1  # how many times the present instruction is written out by unrolled loops
+        self.heap: dict[Any, Any] = {}  # what each list, dict, cell and object holds on the present path
+        self.frames: list[Any] = []
+        self.loops: list[int] = []  # when each enclosing run-time loop began
+        self.guarded = False  # whether the present instruction is inside a ``try``
+        self.raised: list[tuple[Block, dict[Any, Any], type]] = []  # paths on their way to an ``except``
+        self.literals = {id(n): n for n in (0, 1)}  # numbers written in the code, as opposed to data
+        self.known_arrays: dict[int, Any] = {}
+        self.made_at: dict[int, tuple[Any, Site | None]] = {}  # by id: where the function made each known array
+        self.tick = itertools.count(1).__next__
+
+    def site(self) -> Site:
+        self.count += 1
+        return (*self.path, self.count)
+
+    def hint(self, topic: str, site: Site, value: Any = True) -> None:
+        self.hints[topic, site] = value
+        self.stale = True
+
+
+_CURRENT: ContextVar[Trace] = ContextVar("trace")
+current = _CURRENT.get
+
+
+def code() -> Code:
+    return current().code
+
+
+@contextlib.contextmanager
+def tracing(hints: Hints, interpret: Callable[..., Any]) -> Iterator[Trace]:
+    token = _CURRENT.set(Trace(hints, interpret))
+    try:
+        yield current()
+    finally:
+        _CURRENT.reset(token)
+
+
+def throw(error: type | None) -> NoReturn:
+    """Raise ``error`` in the compiled code. None is a failure that no ``except`` sees: Python has to decide."""
+    trace = current()
+    if error and trace.guarded:
+        trace.raised.append((trace.code.block, dict(trace.heap), error))
+    else:
+        trace.code.jump(trace.code.failure)
+    raise Unreachable
+
+
+def throw_if(condition: Any, error: type | None) -> None:
+    if isinstance(condition, Symbol):
+        _, passed = code().branch(condition.ref)  # type: ignore[attr-defined]
+        with contextlib.suppress(Unreachable):
+            throw(error)
+        code().block = passed
+    elif condition:
+        throw(error)
