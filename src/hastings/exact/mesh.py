@@ -1,0 +1,141 @@
+"""The listed states as a move sees them: which coordinates are discrete, and the cell that each real value stands for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hastings.errors import InputError
+from hastings.markov.states import States
+from hastings.moves.parts import Part, list_parts
+from hastings.proposals import Table
+from hastings.proposals.base import Site
+from hastings.space import Space, default_names, read_bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """The arrays are ``(states, dim)``. A labelled state's one coordinate is its row in the move's table."""
+
+    space: Space
+    args: tuple[Any, ...]
+    nodes: np.ndarray
+    """The states as listed."""
+    points: np.ndarray
+    """Where functions are called: the same, except that a real node on a bound moves to the middle of its cell."""
+    corners: np.ndarray
+    widths: np.ndarray
+    """The low end and the width of each cell. A discrete coordinate has a width of 1."""
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def states(self) -> States:
+        return States(self.nodes)
+
+    def subset(self, keep: np.ndarray) -> "Mesh":
+        if keep.all():
+            return self
+        return Mesh(self.space, self.args, self.nodes[keep], self.points[keep], self.corners[keep], self.widths[keep])
+
+    def site(self, on: tuple[int, ...]) -> Site:
+        return Site(self.space, on, self.points, self.args)
+
+    def with_level(self, coordinate: int, rows: Any, levels: np.ndarray) -> np.ndarray:
+        """Where the states ``rows`` go when one coordinate takes these levels of its axis; -1 if that is not listed."""
+        axes = self.states.axes
+        return self.states.find_codes([levels if j == coordinate else axis.codes[rows] for j, axis in enumerate(axes)])
+
+    def groups(self, on: tuple[int, ...]) -> np.ndarray:
+        """A number for each state, which is the same for those that differ only on the block ``on``."""
+        group = np.zeros(len(self), np.int64)
+        for j, axis in enumerate(self.states.axes):
+            if j not in on:
+                group = np.unique(group * len(axis.levels) + axis.codes, return_inverse=True)[1]
+        return group
+
+
+def lay_mesh(states: States, move: Any, tables: list[Table], bounds: Any, args: tuple[Any, ...]) -> Mesh:
+    """Every listed state, also those outside the bounds. ``tables`` are those in the move."""
+    labels = next((table.labels for table in tables if not table.numeric), ())
+    nodes = _rows_of_labels(states, labels, tables) if labels or states.labelled else states.points
+    if (labels or states.labelled) and bounds is not None:
+        raise InputError("Labelled states have no order, so they take no bounds.")
+    scalar = bool(labels) or states.labelled or np.ndim(states.values) == 1
+    names = default_names(nodes.shape[1], scalar)
+    zeros = np.zeros(len(names))
+    space = Space(names, scalar, *read_bounds(bounds, names), zeros, zeros, zeros > 0, labels)
+    points = nodes.astype(float)
+    inside = np.flatnonzero(space.contains(points))
+    middle = points[[inside[len(inside) // 2] if len(inside) else 0]]
+    space = _with_kinds(Site(space, (), middle, args), list_parts(move, names), nodes)
+    corners, widths = points.copy(), np.ones(points.shape)
+    for j in np.flatnonzero(~space.discrete):
+        axis = States(nodes).axes[j]
+        cells = _cells(axis.levels.astype(float), space.low[j], space.high[j], names[j])
+        points[:, j], corners[:, j], widths[:, j] = (each[axis.codes] for each in cells)
+    return Mesh(space, args, nodes, points, corners, widths)
+
+
+def _rows_of_labels(states: States, labels: tuple[Any, ...], tables: list[Table]) -> np.ndarray:
+    if not labels:
+        if not tables or any(table.states is not None or len(table.labels) != len(states) for table in tables):
+            raise InputError(
+                f"The states {states.describe(range(len(states)))} are labels, which only a table can move. "
+                "Use proposals.Table(Q, states=...) with the same labels."
+            )
+        return np.arange(len(states))[:, None]
+    if any(table.labels != labels for table in tables):
+        raise InputError("States that are not numbers can be moved only by Tables with the same states.")
+    rows = {label: row for row, label in enumerate(labels)}
+    for place in range(len(states)):
+        if states[place] not in rows:
+            raise States(list(labels)).unknown(states[place], "The table cannot move every listed state")
+    return np.array([[rows[states[place]]] for place in range(len(states))])
+
+
+def _with_kinds(site: Site, parts: tuple[Part, ...], nodes: np.ndarray) -> Space:
+    """As in a run, the move says which coordinates are discrete. Where it does not, integer states do."""
+    space = site.space
+    claims: list[list[Any]] = [[] for _ in space.names]
+    for part in parts:
+        for j, values in zip(part.on, part.proposal.values(replace(site, on=part.on)), strict=True):
+            claims[j].append(values)
+    unit, listed = np.zeros(space.dim), np.zeros(space.dim, bool)
+    for j, name in enumerate(space.names):
+        kinds = {values.kind for values in claims[j]}
+        spacings = np.array([values.spacing for values in claims[j] if values.kind == "lattice"])
+        whole = (nodes[:, j] == np.rint(nodes[:, j])).all()
+        if "real" in kinds and (kinds & {"integer", "listed"}):
+            raise InputError(f"One move takes real steps on {name}, but another makes it discrete.")
+        if "integer" in kinds and not whole:
+            raise InputError(
+                f"The move makes {name} an integer, but the listed states are not all whole numbers there."
+            )
+        if "real" in kinds or (kinds == {"any"} and nodes.dtype.kind == "f"):
+            continue
+        listed[j] = True
+        unit[j] = 1.0 if whole and (spacings == np.rint(spacings)).all() else spacings.min(initial=0.5)
+        unit[j] /= 1 + (unit[j] == 1 and not whole)
+    return replace(space, unit=unit, listed=listed)
+
+
+def _cells(levels: np.ndarray, low: float, high: float, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each level's point, and the low end and width of its cell. Cells meet halfway and stop at the bounds."""
+    if len(levels) < 2:
+        raise InputError(f"The move takes real steps on {name}, so the states must form a mesh of at least two values.")
+    edges = np.concatenate([[2 * levels[0] - levels[1]], levels, [2 * levels[-1] - levels[-2]]])
+    edges = (edges[1:] + edges[:-1]) / 2
+    slack = 1e-6 * np.diff(edges)
+    kept = np.flatnonzero((levels >= low - slack) & (levels <= high + slack))
+    points, corners, widths = levels.copy(), levels.copy(), np.ones(len(levels))
+    if len(kept):
+        edges = edges[kept[0] : kept[-1] + 2].clip(low, high)
+        corners[kept], sizes = edges[:-1], np.diff(edges)
+        usual = np.median(sizes)
+        widths[kept] = np.where(np.abs(sizes - usual) <= 1e-6 * usual, usual, sizes)
+        on_bound = kept[(levels[kept] <= low + slack[kept]) | (levels[kept] >= high - slack[kept])]
+        points[on_bound] = corners[on_bound] + widths[on_bound] / 2
+    return points, corners, widths

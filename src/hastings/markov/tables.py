@@ -1,0 +1,240 @@
+"""A square table of numbers out of text, as people and spreadsheets save it."""
+
+import csv
+import io
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from hastings.errors import InputError
+
+DELIMITERS = "\t;,| "
+ZEROS = ("", "-", "–", "—")
+TOTAL = re.compile(r"((row|column|col|grand)[ _]?)?(totals?|sums?)|all|σ", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+    numbers: list[float | None]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_data(self) -> bool:
+        """Whether at least half of what follows the first cell is numbers."""
+        count = len(self.numbers) - self.numbers.count(None)
+        words = sum(number is None and cell not in ZEROS for cell, number in zip(self.cells, self.numbers, strict=True))
+        return count > 0 and count >= words - 1 and not self.cells[0].startswith("#")
+
+    def take(self, columns: list[int]) -> "Row":
+        present = [j for j in columns if j < len(self.cells)]
+        return Row(self.line, [self.cells[j] for j in present], [self.numbers[j] for j in present])
+
+
+@dataclass(frozen=True)
+class Table:
+    """``rows`` hold the matrix alone, with its columns in the order of its rows."""
+
+    rows: list[Row]
+    labels: list[Any] | None
+
+
+def plain_number(cell: str) -> str:
+    """With a decimal point, an ASCII minus and no space before a percent sign or around a stroke."""
+    return re.sub(r"\s*([%/])\s*", r"\1", cell.replace(",", ".").replace("−", "-").replace("⁄", "/"))
+
+
+def read_number(cell: str) -> float | None:
+    """A decimal, a fraction or a percentage."""
+    try:
+        number = float(cell)
+    except ValueError:
+        top, stroke, bottom = plain_number(cell).partition("/")
+        try:
+            number = float(top[:-1] + "e-2") if top.endswith("%") else float(top)
+            number /= float(bottom) if stroke else 1
+        except (ValueError, ZeroDivisionError):
+            return None
+    return number if math.isfinite(number) and "_" not in cell and not cell.endswith(",") else None
+
+
+def read_table(text: str) -> Table:
+    try:
+        delimiter = max(DELIMITERS, key=lambda each: _score(text, each))
+        rows = list(_rows(text, delimiter))
+    except csv.Error as error:
+        raise InputError(f"It cannot be read as a table: {error}.") from None
+    data = [k for k, row in enumerate(rows) if row.is_data]
+    if not data:
+        raise InputError("It holds no rows of numbers. Separate them with commas, semicolons, tabs or spaces.")
+    above, body = _body(rows, data)
+    header = above[-1] if above and len(above[-1].filled) >= max(2, len(body) - 1) else None
+    header, body = _without_margins(header, body)
+    if header is None and _starts_with_numeric_header(body):
+        header, body = body[0], body[1:]
+    size, width = len(body), max(len(row.cells) for row in body)
+    for row in body:
+        if len(row.cells) != len(body[0].cells):
+            raise InputError(
+                f"Line {row.line} has {len(row.cells)} cells, but line {body[0].line} has {len(body[0].cells)}."
+            )
+    lead = width - size
+    if not (lead == 0 or (lead == 1 and not _sums_to_one(body)) or (lead == 2 and _is_counter(body))):
+        count = width - (body[-1].numbers[0] is None)
+        raise InputError(f"It has {size} rows of {count} numbers, but a transition matrix is square.")
+    for row in body:
+        for cell, number in zip(row.cells[lead:], row.numbers[lead:], strict=True):
+            if number is None and cell not in ZEROS:
+                if lead == 0 and all(each.numbers[0] is None for each in body):
+                    raise InputError(f"It has {size} rows of {size - 1} numbers, but a transition matrix is square.")
+                raise InputError(
+                    f"Line {row.line} holds {cell[:40]!r}, which is not a number such as 0.25, 1/4 or 25%."
+                )
+    names = [row.cells[lead - 1] for row in body] if lead else None
+    labels, order = _match(names, _column_names(header, size), body)
+    return Table([row.take([lead + j for j in order]) for row in body], labels)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    """The rows that are not empty."""
+    if delimiter == " ":
+        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " "))
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        cells = [cell.strip().lstrip("\ufeff") for cell in cells]
+        if any(cells):
+            yield Row(reader.line_num, cells, [read_number(cell) if cell else None for cell in cells])
+
+
+def _score(text: str, delimiter: str) -> int:
+    """How well a delimiter parts the start of the text into numbers. A wrong one leaves digits inside words."""
+    score = 0
+    for row in _rows(text[:100_000], delimiter):
+        for cell, number in zip(row.cells, row.numbers, strict=True):
+            if number is not None:
+                score += len(row.cells) > 1
+            elif re.search(r"\d\s*[\t;| ]\s*\d", cell) and len(row.cells) > 1:
+                score -= 1
+    return score
+
+
+def _body(rows: list[Row], data: list[int]) -> tuple[list[Row], list[Row]]:
+    """What lies above the matrix, and the matrix. A title or a note may hold a number, but it is narrower."""
+    widths = sorted(len(rows[k].filled) for k in data)
+    usual = widths[len(widths) // 2]
+
+    def is_note(row: Row) -> bool:
+        pairs = list(zip(row.cells, row.numbers, strict=True))
+        words = [cell for cell, number in pairs if number is None and cell not in ZEROS]
+        return bool(words) and len(row.filled) < usual and not any(words[0] in other.cells for other in headers)
+
+    headers = [row for row in rows if not row.is_data]
+    inner = [k for k in data if not is_note(rows[k])] or data
+    first, last = inner[0], inner[-1] + 1
+    above = [row for row in rows[:first] if not row.cells[0].startswith("#") or len(row.filled) == usual]
+    repeated = [row.cells for row in above]
+    return above, [row for row in rows[first:last] if row.cells not in repeated and not row.cells[0].startswith("#")]
+
+
+def _without_margins(header: Row | None, body: list[Row]) -> tuple[Row | None, list[Row]]:
+    """Drop a row and a column of totals, and columns that are empty throughout."""
+    last_row = len(body) > 1 and TOTAL.fullmatch(body[-1].filled[0])
+    top = header or body[0]
+    last_column = TOTAL.fullmatch(top.filled[-1])
+    body = body[:-1] if last_row else body
+    everything = [header, *body] if header else body
+    width = max(len(row.cells) for row in body)
+    used = [j for j in range(width) if any(j < len(row.cells) and row.cells[j] for row in everything)]
+    if len(used) < width == len(body):  # a state that nothing leads to, with its zeros left blank
+        used = list(range(width))
+    if last_column:
+        used = used[:-1]
+        header = header and Row(header.line, header.filled[:-1], [])
+    return header, [row.take(used) for row in body]
+
+
+def _starts_with_numeric_header(body: list[Row]) -> bool:
+    first, width = body[0], len(body[-1].cells)
+    if len(body) < 2 or len(set(first.filled)) < len(first.filled):
+        return False
+    if len(body) == width + 1:
+        return first.numbers == [0, 1] or not _sums_to_one([first])
+    if len(body) != width:
+        return False
+    if first.numbers[0] is None and first.cells[0] not in ZEROS:
+        return body[-1].numbers[0] is None or _mirrored(body)
+    if all(row.numbers[0] is None and row.cells[0] not in ZEROS for row in body[1:]):
+        return True
+    return _mirrored(body) and (first.numbers[0] is None or len(first.cells) < width) and not _sums_to_one(body)
+
+
+def _mirrored(body: list[Row]) -> bool:
+    return set(body[0].numbers[1 - len(body) :]) == {row.numbers[0] for row in body[1:]}
+
+
+def _sums_to_one(rows: list[Row]) -> bool:
+    """Whether these rows are laws with all their cells, so that none of the cells is a label."""
+    totals = [sum(number or 0 for number in row.numbers) for row in rows]
+    numeric = all(row.numbers[0] is not None or row.cells[0] in ZEROS for row in rows)
+    return numeric and any(all(abs(total / whole - 1) < 0.02 for total in totals) for whole in (1, 100))
+
+
+def _is_counter(body: list[Row]) -> bool:
+    return any([row.numbers[0] for row in body] == list(range(first, first + len(body))) for first in (0, 1))
+
+
+def _column_names(header: Row | None, size: int) -> list[str] | None:
+    if header is None:
+        return None
+    names = header.filled
+    if not size <= len(names) <= size + 2:
+        raise InputError(f"Line {header.line} names {len(names)} columns, but there are {size} rows of numbers.")
+    return [names[-size].lstrip("# "), *names[len(names) - size + 1 :]]
+
+
+def _key(label: str) -> Any:
+    """What must agree for a column to be the same state as a row."""
+    label = re.sub(r"^(from|to)[ _:.]+(?=.)", "", " ".join(label.casefold().split()))
+    return label if (number := read_number(label)) is None else number
+
+
+def _match(rows: list[str] | None, columns: list[str] | None, body: list[Row]) -> tuple[list[Any] | None, list[int]]:
+    """The states, and the column that belongs to each."""
+    order = list(range(len(body)))
+    for kind, names in (("row", rows), ("column", columns)):
+        if names and "" in names:
+            raise InputError(f"Line {body[names.index('')].line} has no label, though other rows have.")
+        if names and len(set(names)) < len(names):
+            raise InputError(f"Two {kind}s are labelled {next(name for name in names if names.count(name) > 1)!r}.")
+    if rows and columns:
+        loose = len(set(map(_key, rows))) == len(set(map(_key, columns))) == len(rows)
+        row_keys, column_keys = ([_key(name) if loose else name for name in names] for names in (rows, columns))
+        places = {key: j for j, key in enumerate(column_keys)}
+        missing = [name for name, key in zip(rows, row_keys, strict=True) if key not in places]
+        if not missing:
+            order = [places[key] for key in row_keys]
+        elif _is_counter(body):
+            rows = None
+        elif len(missing) == len(rows):
+            warnings.warn(
+                "The rows and columns have different labels. They are taken to be in the same order.", stacklevel=2
+            )
+        else:
+            extra = next(name for name, key in zip(columns, column_keys, strict=True) if key not in set(row_keys))
+            raise InputError(f"The row {missing[0]!r} has no column, and the column {extra!r} has no row.")
+    return _as_states(rows or columns), order
+
+
+def _as_states(labels: list[str] | None) -> list[Any] | None:
+    """Numbers, if every label is a plain one and they stay distinct."""
+    if labels is None or not all(re.fullmatch(r"-?(0|[1-9]\d{0,14})([.,]\d+)?", label) for label in labels):
+        return labels
+    numbers = [int(label) if label.lstrip("-").isdigit() else float(plain_number(label)) for label in labels]
+    return numbers if len(set(numbers)) == len(labels) else labels
