@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hastings.backends.compiling import Disagreement, build_machine, compare, warn_slow
+from hastings.backends.density import Described, require_finite
 from hastings.backends.machine import Ledger, Machine
 from hastings.backends.runner import Backend, Crowd, Runner
 from hastings.backends.trials import Trials
@@ -19,7 +20,6 @@ from hastings.moves.parts import DEFAULT
 from hastings.moves.program import Program, Tuning
 from hastings.results.facts import Facts
 from hastings.sampling import account
-from hastings.sampling.density import Described, require_finite
 from hastings.sampling.process import Tick
 from hastings.sampling.reach import unreachable
 from hastings.tuning.default import FEWEST_WALKERS
@@ -127,7 +127,8 @@ class CrowdProcess:
         x = states[np.argsort(states[:, dim])[np.linspace(0, len(states) - 1, CHECKED_POINTS).astype(int)], :dim]
         if not self.request.program.space.listed.any():
             extremes = states[[states[:, :dim].sum(axis=1).argmin(), states[:, :dim].sum(axis=1).argmax()], :dim]
-            x = np.vstack([x, 2 * extremes - x[-1]])
+            with np.errstate(all="ignore"):
+                x = np.vstack([x, 2 * extremes - x[-1]])
         return compare(self._runner.machine, np.unique(x, axis=0), near_mass=True)
 
     def advance(self, out: np.ndarray, tick: Tick) -> int:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from hastings.backends.compiling import Disagreement, warn_slow
+from hastings.backends.density import describe_density
 from hastings.backends.runner import Local
 from hastings.errors import HastingsError
 from hastings.moves.binding import bind_call
 from hastings.results.run import Run
 from hastings.sampling.crowd import CrowdProcess, Request
-from hastings.sampling.density import describe_density
 from hastings.sampling.loop import DEFAULT_ESS, count, drive
 from hastings.space import Space
 from hastings.targets import Target
