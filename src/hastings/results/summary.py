@@ -93,7 +93,7 @@ def printable(text: str) -> str:
 def _cells(estimate: Estimate) -> list[str]:
     width = (estimate.q95 - estimate.q5) / 3 or estimate.sd
     return [
-        _number(estimate.mean, min(width, 10 * estimate.mcse_mean)),
+        _number(estimate.mean, 10 * estimate.mcse_mean if estimate.mcse_mean > 0 else width),
         _number(estimate.mcse_mean, 10 * estimate.mcse_mean),
         _number(estimate.sd, estimate.sd),
         *(
@@ -114,7 +114,7 @@ def _number(value: float, width: float) -> str:
     size, last = math.floor(math.log10(abs(value))), math.floor(math.log10(width)) - 2
     if max(size, last + 2) in range(-4, 7):
         return f"{value:z.{min(max(-last, 0), 16)}f}"
-    return f"{value:.{min(max(size - last, 0), 16)}e}"
+    return f"{value:.{min(max(size - last, 1), 16)}e}"
 
 
 def _frequencies(frequencies: dict[Any, float]) -> str:
