@@ -1,6 +1,7 @@
 """Ctrl-C and SIGTERM, held back until the run reaches a point where its state is whole."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -9,12 +10,13 @@ from typing import Any
 from numba.core.compiler_lock import global_compiler_lock
 
 _received: list[int] = []
+_displaced: dict[signal.Signals, Any] = {}
 
 
 def _note(number: int, _frame: Any) -> None:
     _received.append(number)
-    # Compiling changes no state and can take seconds. A second signal means that the user will not wait.
-    if len(_received) > 1 or global_compiler_lock.is_locked():
+    # Compiling changes no state and can take seconds. A second Ctrl-C means that the user will not wait.
+    if insisted() or global_compiler_lock.is_locked():
         raise KeyboardInterrupt
 
 
@@ -25,8 +27,22 @@ def check() -> None:
 
 
 def insisted() -> bool:
-    """Whether a second signal broke in at an arbitrary point, so that the state in memory may be torn."""
-    return len(_received) > 1
+    """Whether a second Ctrl-C broke in at an arbitrary point, so that the state in memory may be torn.
+
+    SIGTERM often comes twice, to the process and to its group.
+    """
+    return signal.SIGINT in _received[1:]
+
+
+def _release() -> None:
+    for number, handler in _displaced.items():
+        signal.signal(number, handler)
+    _displaced.clear()
+    _received.clear()
+
+
+if hasattr(os, "register_at_fork"):  # a pool's worker that is forked during a run must still die of SIGTERM
+    os.register_at_fork(after_in_child=_release)
 
 
 @contextlib.contextmanager
@@ -38,13 +54,14 @@ def held(terminate: bool) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM] if terminate else [signal.SIGINT]
     before = {number: signal.getsignal(number) for number in numbers}
     before = {number: handler for number, handler in before.items() if handler not in (None, signal.SIG_IGN, _note)}
+    _displaced.update(before)
     for number in before:
         signal.signal(number, _note)
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for number in before:
+            signal.signal(number, _displaced.pop(number))
         terminated = signal.SIGTERM in before and signal.SIGTERM in _received
         if before:
             _received.clear()

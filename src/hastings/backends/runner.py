@@ -29,8 +29,8 @@ class Backend(Protocol):
     def overhead(self) -> float:
         """Work shorter than this many seconds is not worth splitting."""
 
-    def map(self, jobs: list[Any]) -> list[Any]:
-        """``Machine.run`` for each job."""
+    def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
+        """``Machine.run`` for each job, and the seconds of work in all."""
 
     def close(self) -> None: ...
 
@@ -45,8 +45,9 @@ class Local:
         self._threads = Threads(1 if threads is None and not all(machine.model.compiled) else threads)
         self.slots, self.close = self._threads.count, self._threads.close
 
-    def map(self, jobs: list[Any]) -> list[Any]:
-        return self._threads.map(self._run, jobs)
+    def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
+        began = time.perf_counter()
+        return self._threads.map(self._run, jobs), (time.perf_counter() - began) * min(len(jobs), self.slots)
 
     def _run(self, job: Any) -> Any:
         interrupts.check()
@@ -110,15 +111,13 @@ class Runner:
     def _cut(self, count: int, seconds_each: float | None) -> list[slice]:
         backend = self.backend
         seconds = count * seconds_each if seconds_each else backend.span
-        pieces = backend.slots if seconds > backend.overhead else 1
+        pieces = min(backend.slots, math.ceil(seconds / backend.overhead)) or 1
         if not self.machine.model.wants_whole_crowd:  # short jobs keep Ctrl-C quick, even for a slow compiled function
             pieces *= math.ceil(seconds / (3 * backend.span * pieces))
         edges = np.linspace(0, count, min(pieces, count) + 1).astype(int).tolist()
         return [slice(low, high) for low, high in zip(edges, edges[1:], strict=False)]
 
     def _timed(self, jobs: list[Any], units: int) -> list[Any]:
-        began = time.perf_counter()
-        results = self.backend.map(jobs)
-        seconds = (time.perf_counter() - began) * min(len(jobs), self.backend.slots)
+        results, seconds = self.backend.map(jobs)
         self._cost[type(jobs[0])] = max(seconds / units, 1e-10)
         return results

@@ -16,6 +16,9 @@ from hastings.backends.machine import Ledger
 from hastings.backends.runner import Crowd, Runner
 from hastings.engine.plan import Plan
 
+SEEN = "seen"
+"""The journal's entry for a few states and their values, by which a resumed run knows the function again."""
+
 
 class Trials:
     def __init__(
@@ -56,13 +59,24 @@ class Trials:
 
     def _evaluate_some(self, points: np.ndarray, forgiving: bool) -> tuple[list[np.ndarray], Ledger]:
         values, ledger = self.runner.evaluate_some(points, forgiving)
+        self._witness(np.vstack([points[: len(values)].T, values.T]))
         return [values], ledger
 
     def _walk_some(self, plan: Plan, crowd: Crowd, left: int, done: int, thin: int) -> tuple[list[np.ndarray], Ledger]:
         steps = min(left, self.runner.steps_for(plan, crowd.walkers))
         draws = np.empty(((done % thin + steps) // thin, *crowd.state.shape))
         crowd, tally, ledger = self.runner.advance(plan, crowd, steps, draws, done, thin, forgiving=True)
+        self._witness(crowd.state)
         return [crowd.state, crowd.streams, np.array(crowd.step), draws, tally], ledger
+
+    def _witness(self, states: np.ndarray) -> None:
+        """The latest distinct ones that are not far below the best, since rounding rules far from the mass."""
+        if self._journal is not None:
+            dim, states = self.model.space.dim, states[: self.model.width]
+            states = np.hstack([states[:, np.isfinite(states[dim])], self._journal.get(SEEN, states[:, :0])])
+            if states.size:
+                states = states[:, states[dim] >= states[dim].max() - 1000]
+                self._journal[SEEN] = states[:, np.sort(np.unique(states[dim], return_index=True)[1])[:32]]
 
     def _key(self, *arrays: np.ndarray) -> str:
         """Names a question. The count of calls so far tells apart equal questions to a noisy function."""

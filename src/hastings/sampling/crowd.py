@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hastings.backends.compiling import Disagreement, build_machine, compare, wa
 from hastings.backends.density import Described, require_finite
 from hastings.backends.machine import Ledger, Machine
 from hastings.backends.runner import Backend, Crowd, Runner
-from hastings.backends.trials import Trials
+from hastings.backends.trials import SEEN, Trials
 from hastings.engine.plan import Plan
 from hastings.engine.streams import seed_streams
 from hastings.moves.parts import DEFAULT
@@ -24,6 +24,9 @@ from hastings.sampling.process import Tick
 from hastings.sampling.reach import unreachable
 from hastings.tuning.default import FEWEST_WALKERS
 from hastings.tuning.warm_up import Warm, warm_up
+
+if TYPE_CHECKING:
+    from hastings.sampling.identity import Evidence
 
 CHECKED_POINTS = 4
 
@@ -39,7 +42,8 @@ class Request:
     thin: int
     seed: int
     backend: Callable[[Machine], Backend]
-    saved: bool
+    evidence: "Evidence | None"
+    """None for a run that is not saved."""
     audit: bool
     extras: dict[str, Any]
 
@@ -53,7 +57,8 @@ class CrowdProcess:
         """``in_python`` numbers the functions that are not to be compiled."""
         self.request, self.in_python = request, in_python
         self.walkers, self.columns = request.walkers, request.program.space.dim + request.described.density.rows[2]
-        self._journal: dict[str, np.ndarray] | None = {} if request.saved else None
+        self._evidence, self._compiling = request.evidence, not in_python
+        self._journal: dict[str, np.ndarray] | None = {} if request.evidence else None
         self._runner: Runner | None = None
         self._warm: Warm | None = None
         self._warmup = 0
@@ -62,11 +67,13 @@ class CrowdProcess:
         self._ledger, self._checked = Ledger(), 0
 
     def identity(self) -> dict[str, Any]:
-        return account.identity(self.request)
+        return account.identity(self.request) | {"compile": self._compiling}
 
     def warm_up(self, tick: Tick) -> None:
         while True:
-            self._start_runner(tick)
+            if not self._runner:
+                tick("compiling", 0, None)
+                self._start_runner()
             if self._warm:
                 return
             try:
@@ -74,18 +81,19 @@ class CrowdProcess:
             except Disagreement as found:
                 warn_slow(str(found))
                 self.in_python.add(found.which)
-                self._journal = {} if self.request.saved else None
+                self._journal = {} if self._evidence else None
+                self.close()
 
-    def _start_runner(self, tick: Tick) -> None:
-        self.close()
-        tick("compiling", 0, None)
+    def _start_runner(self) -> Runner:
         machine = build_machine(self.request.program.space, self.request.functions, self.in_python)
         self.in_python.update(which for which, compiled in enumerate(machine.model.compiled) if not compiled)
         self._runner = Runner(machine, self.request.backend(machine))
+        return self._runner
 
     def close(self) -> None:
         if self._runner:
             self._runner.backend.close()
+            self._runner = None
 
     def _tune(self, tick: Tick) -> None:
         assert self._runner
@@ -136,11 +144,15 @@ class CrowdProcess:
         crowd, thin = self._warm.crowd, self.request.thin
         done = crowd.step - self._warmup
         steps = min(self._runner.steps_for(self._plan, self.walkers), len(out) * thin - done % thin)
+        witnessed = self._evidence.steps_wanted(crowd, 0 not in self.in_python) if self._evidence else 0
+        steps = min(steps, witnessed or steps)
         filled = (done % thin + steps) // thin
         crowd, tally, ledger = self._runner.advance(self._plan, crowd, steps, out[:filled], done, thin, False)
         if filled == len(out) and done + steps >= 4 * self._checked:
             ledger += Ledger(self._compare(out))
             self._checked = done + steps
+        if self._evidence and witnessed:
+            self._evidence = self._evidence.with_steps(self._warm.crowd, crowd)
         self._warm, self._tally, self._ledger = (
             replace(self._warm, crowd=crowd),
             self._tally + tally,
@@ -162,13 +174,19 @@ class CrowdProcess:
                 "tally": self._tally,
                 "modes": warm.modes,
             }
-        return arrays | {"crowd": np.array(json.dumps(plain))}
+        return arrays | {"crowd": np.array(json.dumps(plain))} | (self._evidence.state() if self._evidence else {})
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
+        assert self._evidence
+        self._read(state)
+        seen, plan = (state["state"], self._plan) if self._warm else (state.get(f"journal-{SEEN}"), None)
+        self._evidence = self._evidence.confirm(state, self._start_runner(), seen, plan)
+
+    def _read(self, state: dict[str, np.ndarray]) -> None:
         plain = json.loads(str(state["crowd"]))
         self.in_python = set(plain["in_python"])
         if "step" not in plain:
-            self._journal = {key.removeprefix("journal-"): array for key, array in state.items() if key != "crowd"}
+            self._journal = {key[len("journal-") :]: state[key] for key in state if key.startswith("journal-")}
             return
         parts = {key: key.split("-") for key in state if key.startswith("scale-")}
         tuning = Tuning({(int(k), int(r)): state[key] for key, (_, k, r) in parts.items()}, tuple(plain["betas"]))

@@ -9,7 +9,8 @@ import numpy as np
 
 from hastings.backends.compiling import Disagreement, warn_slow
 from hastings.backends.density import describe_density
-from hastings.backends.runner import Local
+from hastings.backends.machine import Machine
+from hastings.backends.runner import Backend, Local
 from hastings.errors import HastingsError
 from hastings.moves.binding import bind_call
 from hastings.results.run import Run
@@ -59,7 +60,8 @@ def sample(
         ess: Run until the smallest bulk ESS reaches this and the run is healthy. With no ``draws`` either, 1,000.
         thin: Keep every ``thin``-th step.
         seed: Gives the same draws on any number of threads or workers.
-        threads: Left out, one for each core if the functions are compiled, and otherwise one.
+        threads: Left out, one for each core if the functions are compiled, and otherwise one. Beside
+            ``executor``, the number of its workers to use.
         vectorized: The function takes ``(n, dim)`` and returns ``(n,)``.
         executor: A ``concurrent.futures.Executor`` or a Dask client, to spread the calls over.
         path: A folder that the run is saved to as it goes. The same call resumes it.
@@ -73,14 +75,13 @@ def sample(
     processes: list[CrowdProcess] = []
 
     def start(seed: int) -> CrowdProcess:
+        backend = _backend(executor, threads)
+        evidence = _watch(path, log_density=log_density, args=args, kwargs=kwargs or {}, move=move)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed)
         site = program.sites[0]
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
         extras = _exact_law(log_density, program.space)
-        backend = partial(Local, threads=threads)
-        request = Request(
-            program, described, site.walkers, warmup, thin, seed, backend, path is not None, audit, extras
-        )
+        request = Request(program, described, site.walkers, warmup, thin, seed, backend, evidence(), audit, extras)
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
         return processes[-1]
@@ -101,6 +102,23 @@ def sample(
         finally:
             for process in processes:
                 process.close()
+
+
+def _backend(executor: Any, threads: int | None) -> Callable[[Machine], Backend]:
+    if executor is None:
+        return partial(Local, threads=threads)
+    from hastings.backends.executor import backend_on
+
+    return backend_on(executor, threads)
+
+
+def _watch(path: Any, **model: Any) -> Callable[[], Any]:
+    """Call the result once the functions have been called, for the evidence that a saved run needs."""
+    if path is None:
+        return lambda: None
+    from hastings.sampling.identity import watch
+
+    return watch(model)
 
 
 def _exact_law(log_density: Any, space: Space) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hastings.errors import HastingsError
+from hastings.errors import HastingsError, InputError
 
 NAME = re.compile(r"(draws|state|extras)-[0-9a-f]{8}-[0-9]{6,}\.np[yz]")
 FAN_IN = 8
@@ -22,6 +22,10 @@ class DamagedError(HastingsError, ValueError):
 
 class SaveError(HastingsError, OSError):
     """A commit could not be written. The earlier ones are intact."""
+
+
+class Differs(InputError):
+    """From ``Process.restore``: the saved state belongs to another model. The message is a clause that says how."""
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class DiskSink:
             raise files.damaged(self._folder / missing.filename, "it is missing") from None
         try:
             self._process.restore(dict(self._state.arrays))
-        except Differs as found:
+        except files.Differs as found:
             raise self._refusal(str(found)) from None
         self.draws = saved.draws
         self.goal = self.goal or saved.goal * saved.open_ended
@@ -195,10 +195,6 @@ class DiskSink:
         """A call that asks for fewer draws than are saved gets the first of them, as it would from a fresh run."""
         assert self._saved
         return open_record(self._folder, self._saved, min(self._saved.draws, self._wanted or self._saved.draws))
-
-
-class Differs(InputError):
-    """From ``Process.restore``: the saved state belongs to another model. The message is a clause that says how."""
 
 
 def _difference(key: str, old: Any, new: Any) -> str:

@@ -1,0 +1,96 @@
+"""What runs in a worker process. It keeps each model that it is sent, so that a task carries only its job."""
+
+import os
+import pickle
+import socket
+import threading
+import time
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+
+from hastings.backends.machine import Machine
+from hastings.backends.parcel import unpack
+
+KEPT = 4
+"""How many models a worker holds. One that was dropped too early is asked for again."""
+
+
+@dataclass(frozen=True)
+class Done:
+    result: Any
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The worker has not been sent the model."""
+
+    worker: str
+
+
+@dataclass(frozen=True)
+class Unloadable:
+    token: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Raised:
+    """Pickled by hand, since an exception that fails to travel would break the whole pool."""
+
+    pickled: bytes
+    text: str
+
+
+class _Model:
+    def __init__(self, token: str, parcel: bytes) -> None:
+        self._token, self._parcel, self._lock = token, parcel, threading.Lock()
+        self._loaded: Machine | Unloadable | None = None
+
+    def machine(self) -> Machine | Unloadable:
+        """Loaded and compiled once, by whichever thread comes first."""
+        with self._lock:
+            if self._loaded is None:
+                try:
+                    self._loaded = Machine(unpack(self._parcel))
+                except Exception as error:
+                    self._loaded = Unloadable(self._token, f"{type(error).__name__}: {error}")
+                self._parcel = b""
+            return self._loaded
+
+
+_models: dict[str, _Model] = {}
+
+
+def keep(token: str, parcel: bytes) -> None:
+    _models.setdefault(token, _Model(token, parcel))
+    for old in list(_models)[:-KEPT]:
+        _models.pop(old, None)
+
+
+def work(token: str, job: bytes, parcel: bytes | None = None) -> Done | Missing | Unloadable | Raised:
+    if parcel:
+        keep(token, parcel)
+    if (model := _models.get(token)) is None:
+        return Missing(f"{socket.gethostname()} {os.getpid()}")
+    if isinstance(machine := model.machine(), Unloadable):
+        return machine
+    began = time.perf_counter()
+    try:
+        return Done(machine.run(pickle.loads(job)), time.perf_counter() - began)
+    except BaseException as error:
+        return _raised(error)
+
+
+def _raised(error: BaseException) -> Raised:
+    from tblib import pickling_support
+
+    text = "".join(traceback.format_exception(error))
+    try:
+        pickling_support.install(error)
+        return Raised(cloudpickle.dumps(error), text)
+    except Exception:
+        return Raised(b"", text)
