@@ -3,7 +3,7 @@
     python benchmarks/particles.py --hoomd PATH/TO/python
 
 That interpreter needs the CPU build of `hoomd` from conda-forge. Both programs start from the same molten
-configuration and are tuned to the same acceptance rate. The time of `hastings` is that of the whole call: set-up,
+configuration and take steps of the same size. The time of `hastings` is that of the whole call: set-up,
 energy and pressure at every sweep, recounts, g(r) and the verdict. That of HOOMD-blue is its `run` alone.
 """
 

@@ -118,3 +118,14 @@ def test_a_rare_fault_is_caught_in_the_run():
 
     with pytest.raises(hs.HastingsError, match="differences add up"):
         sample_local(step, difference, np.zeros(8, int), temperature=1000, energy=lambda h: h @ h, sweeps=5000, seed=1)
+
+
+def test_an_exception_in_the_run_reaches_the_caller():
+    def step(rng, heights, site):
+        return heights[site] + 2 * rng.integers(0, 2) - 1
+
+    def difference(heights, site, value, table):
+        return table[abs(value)] - table[abs(heights[site])]
+
+    with pytest.raises(IndexError, match="index 60 is out of bounds"):
+        sample_local(step, difference, np.zeros(8, int), (np.zeros(60),), temperature=1, sweeps=20_000, seed=1)

@@ -101,7 +101,8 @@ class Evaluator:
             for distance in r:
                 _in_python(self.potential, distance)
             raise (self.mishaps and self.mishaps.error) or NotCompiled("The potential raised only when compiled.")
-        for k in np.flatnonzero(~(out > -np.inf))[-1:]:
+        if len(wrong := np.flatnonzero(~(out > -np.inf))):
+            k = wrong[len(wrong) // 2]
             raise DensityError(
                 f"The potential returned {'NaN' if np.isnan(out[k]) else '-inf'} at distance {r[k]:.6g}: return a "
                 "number, or inf where particles cannot be."
@@ -147,8 +148,9 @@ def _in_python(potential: Pair, r: float) -> float:
 
 
 def _compare(evaluator: Evaluator) -> None:
-    r = distances(evaluator.potential.cutoff, 257)
-    compiled, python = evaluator._raw(r), np.empty(len(r))
+    r = distances(evaluator.potential.cutoff)
+    r, compiled = r[::16], evaluator._raw(r)[::16]
+    python = np.empty(len(r))
     for k, distance in enumerate(r):
         try:
             python[k] = _in_python(evaluator.potential, distance)

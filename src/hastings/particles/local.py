@@ -16,8 +16,9 @@ from hastings.errors import DensityError, InputError, SlowWarning
 from hastings.particles import sites
 from hastings.particles.arguments import positive
 from hastings.particles.run import LocalRun
-from hastings.particles.sites import ACCEPTED, ENERGY, SQUARES, Bound, Model
+from hastings.particles.sites import Bound, Model
 from hastings.particles.sweeper import BUDGET, Sweeper, Walker, lengths
+from hastings.particles.updates import ACCEPTED, ENERGY, SQUARES, Updates, compile_updates
 from hastings.results.facts import Facts
 from hastings.sampling.loop import count, drive
 
@@ -101,11 +102,12 @@ class _Lattice(Sweeper):
             if walker["sums"][ENERGY] == math.inf:
                 raise InputError("The energy of init is infinite: give a start that is allowed.")
         sites.check(model, starts[0])
+        self.updates, self.compiled = Updates(model, 1 / temperature), True
         try:
-            self.loop, self.compiled = sites.compiled_loop(model, starts[0]), True
+            self.updates = compile_updates(self.updates, starts[0])
         except NotCompiled as reason:
             warnings.warn(f"The model runs in Python, some hundreds of times slower. {reason}", SlowWarning, 2)
-            self.loop, self.compiled, self.threads = sites.python_loop(model), False, Threads(1)
+            self.compiled, self.threads = False, Threads(1)
 
     def identity(self) -> dict[str, Any]:
         trials = self.model.trials(self.starts[0])
@@ -127,9 +129,7 @@ class _Lattice(Sweeper):
         """The total may be slow, so it is checked after 1, 2, 4, 8, ... sweeps."""
         age, sums = self.warmup + done, walker["sums"]
         due = 1 << age.bit_length()
-        out = out[: due - age]
-        if not self.loop(walker["state"], walker["stream"], 1 / self.temperature, sums, out):
-            raise DensityError("difference returned NaN or -inf: return a number, or inf for a forbidden state.")
+        out = out[: self.updates(walker["state"], walker["stream"], sums, out[: due - age], self.trials)]
         walker["accepted"] += int(sums[ACCEPTED]) if done >= 0 else 0
         sums[ACCEPTED] = 0
         out[:, -1] = -out[:, 0] / self.temperature

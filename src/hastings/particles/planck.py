@@ -159,7 +159,7 @@ def planck_spectrum(
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else count(seed, "seed", 0)
     seeds = np.random.SeedSequence(seed).spawn(len(nu))
     with contextlib.closing(Threads(threads)) as pool:
-        modes = pool.map(lambda k: _occupation(nu[k] / unit, seeds[k], steps // WALKERS), range(len(nu)))
+        modes = pool.map(lambda k: _occupation(nu.item(k) / unit, seeds[k], steps // WALKERS), range(len(nu)))
     occupation, error, taken = np.array(modes).T
     return Spectrum(temperature, nu, occupation, error, taken.astype(np.int64), seed)
 

@@ -1,6 +1,5 @@
-"""A model with local updates: the user's functions, the checks on them, and the sweep that they are compiled into."""
+"""A model with local updates: the user's functions, and the checks on them."""
 
-import functools
 import inspect
 import math
 from collections import Counter
@@ -8,25 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 
-from hastings import interrupts
-from hastings.compile.call import NotCompiled
-from hastings.compile.generator import generator
-from hastings.compile.native import translate
-from hastings.compile.python import StreamGenerator
-from hastings.engine.accept import accepts
 from hastings.errors import DensityError
-from hastings.jit import helper
 
-ENERGY, ACCEPTED, SQUARES = range(3)
-"""The running sums. The squares are those of the accepted differences, and set the scale of rounding errors."""
 _TRIALS = 32
 _REPEATS = 400
-
-Loop = Callable[[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray], bool]
-"""``loop(state, stream, beta, sums, out)`` makes a sweep for each row of ``out``, or returns false on a NaN."""
 
 
 @dataclass(frozen=True)
@@ -125,111 +111,3 @@ def _number(value: Any, name: str) -> float:
     if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf" or not value > -math.inf:
         raise DensityError(f"The {name} is {value}: return one number, or inf for a forbidden state.")
     return float(value)
-
-
-def compiled_loop(model: Model, state: np.ndarray) -> Loop:
-    """Raises ``NotCompiled`` if a function does not compile, or then gives other numbers than in Python."""
-    _, site, _, _ = next(model.trials(state))
-    array, place = numba.typeof(state), numba.typeof(site)
-    kinds = (numba.typeof(np.random.default_rng(0)), array, place)
-    change, change_data = translate(model.change.function, kinds, model.change.args, {})
-    value = change.nopython_signatures[0].return_type
-    difference, difference_data = translate(model.difference.function, (array, place, value), model.difference.args, {})
-    observers = [translate(each.function, (array,), each.args, {}) for each in model.observers.values()]
-    for current, site, proposed, expected in model.trials(state):
-        _compare("difference", difference(difference_data, current, site, _cast(proposed, value)), expected)
-    for (name, observer), (jitted, data) in zip(model.observers.items(), observers, strict=True):
-        _compare(name, jitted(data, current), observer(current))
-    loop = _compile(model.shape, change, difference, *(jitted for jitted, _ in observers))
-    return functools.partial(loop, (change_data, difference_data, *(data for _, data in observers)))
-
-
-@functools.lru_cache(32)  # a scan over temperatures compiles once
-def _compile(shape: tuple[int, ...], change: Any, difference: Any, *observers: Any) -> Any:
-    sweep = _sweep(helper, shape, change, difference, list(observers))
-
-    @helper
-    def loop(data: Any, state: np.ndarray, stream: np.ndarray, beta: float, sums: np.ndarray, out: np.ndarray) -> bool:
-        for row in range(len(out)):  # noqa: SIM110
-            if not sweep(data, generator(stream, 0), state, beta, sums, out[row]):
-                return False
-        return True
-
-    return loop
-
-
-def python_loop(model: Model) -> Loop:
-    def call(bound: Bound, *leading: Any) -> Any:
-        interrupts.check()
-        return bound(*leading)
-
-    sweep = _sweep(lambda function: function, model.shape, call, call, [call] * len(model.observers))
-    data, streams = (model.change, model.difference, *model.observers.values()), StreamGenerator()
-
-    def loop(state: np.ndarray, stream: np.ndarray, beta: float, sums: np.ndarray, out: np.ndarray) -> bool:
-        for row in out:
-            with streams.on(stream[:, 0]) as rng:
-                if not sweep(data, rng, state, beta, sums, row):
-                    return False
-        return True
-
-    return loop
-
-
-def _cast(value: Any, kind: Any) -> Any:
-    """A value from Python as the compiled change would have given it, so that nothing is compiled twice."""
-    return np.dtype(str(kind)).type(value) if isinstance(kind, numba.types.Number) else value
-
-
-def _compare(name: str, compiled: Any, python: Any) -> None:
-    if not math.isclose(compiled, _number(python, name), rel_tol=1e-5, abs_tol=1e-9):
-        raise NotCompiled(f"{name} gives {compiled} compiled and {python} in Python: does an integer overflow?")
-
-
-def _sweep(jit: Callable[..., Any], shape: tuple[int, ...], change: Any, difference: Any, observers: list[Any]) -> Any:
-    """One sweep, built from functions of ``(data, ...)``. The same text serves compiled and in Python.
-
-    Sites are picked at random: in a fixed order, a change that always flips could go round a closed cycle.
-    """
-    count, pick, observe = math.prod(shape), _picker(jit, shape), _observer(jit, observers)
-
-    @jit
-    def sweep(data: Any, rng: Any, state: np.ndarray, beta: float, sums: np.ndarray, row: np.ndarray) -> bool:
-        energy, accepted, squares = sums[ENERGY], sums[ACCEPTED], sums[SQUARES]
-        for _ in range(count):
-            site = pick(rng)
-            value = change(data[0], rng, state, site)
-            rise = float(difference(data[1], state, site, value))
-            if not rise > -np.inf:
-                return False
-            if accepts(-beta * rise, 1 - rng.random(), False):
-                state[site] = value
-                energy, accepted, squares = energy + rise, accepted + 1, squares + rise * rise
-        row[0], sums[ENERGY], sums[ACCEPTED], sums[SQUARES] = energy, energy, accepted, squares
-        observe(data, state, row)
-        return True
-
-    return sweep
-
-
-def _picker(jit: Callable[..., Any], shape: tuple[int, ...], nested: bool = False) -> Any:
-    """A random index: an integer for one axis, else a tuple, which compiled code must build piece by piece."""
-    last = shape[-1]
-    if len(shape) == 1:
-        return jit(lambda rng: (int(rng.random() * last),)) if nested else jit(lambda rng: int(rng.random() * last))
-    earlier = _picker(jit, shape[:-1], nested=True)
-    return jit(lambda rng: earlier(rng) + (int(rng.random() * last),))
-
-
-def _observer(jit: Callable[..., Any], observers: list[Any]) -> Any:
-    if not observers:
-        return jit(lambda data, state, row: None)
-    earlier, last = _observer(jit, observers[:-1]), observers[-1]
-    column, place = len(observers), len(observers) + 1
-
-    @jit
-    def observe(data: Any, state: np.ndarray, row: np.ndarray) -> None:
-        earlier(data, state, row)
-        row[column] = last(data[place], state)
-
-    return observe

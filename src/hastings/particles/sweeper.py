@@ -8,12 +8,14 @@ import numpy as np
 
 from hastings.backends.threads import Threads
 from hastings.engine.streams import seed_streams
+from hastings.errors import TooLargeError
 from hastings.results.facts import Facts, Parameter, Part
 from hastings.sampling.loop import count
 from hastings.sampling.process import Tick
 
 BUDGET = 100_000
 """The most sweeps of a run that is to stop by itself."""
+MOST_WALKERS = 10_000
 _CHUNK = 0.1  # seconds
 
 Walker = dict[str, np.ndarray]
@@ -22,8 +24,10 @@ Walker = dict[str, np.ndarray]
 
 def lengths(sweeps: int | None, warmup: int | None, walkers: int | None) -> tuple[int | None, int, int]:
     """The three as checked whole numbers, with the defaults of the last two."""
-    warmup = 2000 if warmup is None else warmup
-    return count(sweeps, "sweeps", 1), count(warmup, "warmup", 0), count(walkers, "walkers", 1) or 4
+    warmup, walkers = 2000 if warmup is None else warmup, count(walkers, "walkers", 1) or 4
+    if walkers > MOST_WALKERS:
+        raise TooLargeError(f"walkers is {walkers:,}, and the limit is {MOST_WALKERS:,}: give more sweeps instead.")
+    return count(sweeps, "sweeps", 1), count(warmup, "warmup", 0), walkers
 
 
 class Sweeper(ABC):
