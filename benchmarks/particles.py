@@ -59,7 +59,7 @@ def main():
     parser.add_argument("--hoomd", metavar="PYTHON", help="an interpreter that can import hoomd")
     parser.add_argument("--quick", action="store_true", help="a smoke test")
     options = parser.parse_args()
-    sizes, trials, repeats = ((500, 864), 50_000, 1) if options.quick else ((500, 4000, 32_000), 4_000_000, 3)
+    sizes, trials, repeats = ((500, 864), 200_000, 1) if options.quick else ((500, 4000, 32_000), 4_000_000, 3)
     warnings.simplefilter("ignore", hs.ConvergenceWarning)
     built_in, own = hs.particles.LennardJones(CUTOFF), hs.particles.Pair(lennard_jones, CUTOFF, tail=True)
     common = {"temperature": TEMPERATURE, "walkers": 1, "threads": 1, "seed": 1, "progress": False}

@@ -14,7 +14,7 @@ def lennard_jones(r):
 run = hs.particles.sample(hs.particles.LennardJones(cutoff=3.0), **state, ess=400, warmup=500, walkers=2, seed=1)
 print(run)
 for name, published in NIST.items():
-    print(f"{name}: {run.mean(name)}, and NIST has {published}")
+    print(f"{name}: {run.mean(name)} for 256 particles, and NIST has {published} for 500")
 
 run.radial_distribution.plot().savefig("radial_distribution.png")
 run.write_xyz("liquid.xyz")
