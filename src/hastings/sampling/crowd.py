@@ -18,6 +18,7 @@ from hastings.engine.plan import Plan
 from hastings.engine.streams import seed_streams
 from hastings.moves.parts import DEFAULT
 from hastings.moves.program import Program, Tuning
+from hastings.proposals import Custom
 from hastings.results.facts import Facts
 from hastings.sampling import account
 from hastings.sampling.process import Tick
@@ -26,6 +27,7 @@ from hastings.tuning.default import FEWEST_WALKERS
 from hastings.tuning.warm_up import Warm, warm_up
 
 if TYPE_CHECKING:
+    from hastings.auditing.guard import Guard
     from hastings.sampling.identity import Evidence
 
 CHECKED_POINTS = 4
@@ -62,6 +64,7 @@ class CrowdProcess:
         self._runner: Runner | None = None
         self._warm: Warm | None = None
         self._warmup = 0
+        self._notes: tuple[str, ...] = ()
         self._tally = np.zeros((0, 2), np.int64)
         self._spent = Ledger(request.described.calls)
         self._ledger, self._checked = Ledger(), 0
@@ -98,7 +101,8 @@ class CrowdProcess:
     def _tune(self, tick: Tick) -> None:
         assert self._runner
         request, program = self.request, self.request.program
-        trials = Trials(self._runner, tick, self._journal)
+        guard = self._guard(self._runner, tick)
+        trials = guard or Trials(self._runner, tick, self._journal)
         streams_seed, tuning_seed = np.random.SeedSequence(request.seed).spawn(2)
         fits = any(part.move is DEFAULT for part in program.parts)
         walkers = max(self.walkers, FEWEST_WALKERS) if fits else self.walkers
@@ -110,7 +114,8 @@ class CrowdProcess:
         require_finite(program.space, start, values[:, 0])
         crowd = Crowd(np.vstack([start.T, values.T]), seed_streams(streams_seed, walkers))
         problems = unreachable(trials, program)
-        warm = warm_up(trials, program, crowd, request.warmup, np.random.default_rng(tuning_seed))
+        stages = crowd, request.warmup, np.random.default_rng(tuning_seed)
+        warm, self._notes = guard.warm_up(*stages) if guard else (warm_up(trials, program, *stages), ())
         checks += self._compare(warm.crowd.state[None])
 
         state, streams = warm.crowd.state[:, : self.walkers], warm.crowd.streams[:, : self.walkers]
@@ -118,6 +123,15 @@ class CrowdProcess:
         self._warmup, self._journal = warm.crowd.step, None
         self._warm = replace(warm, crowd=Crowd(state, streams, warm.crowd.step), problems=(*warm.problems, *problems))
         self._tally = np.zeros((self._plan.tally_starts[-1], 2), np.int64)
+
+    def _guard(self, runner: Runner, tick: Tick) -> "Guard | None":
+        """What audits the parts of the move that the user wrote."""
+        program = self.request.program
+        if not self.request.audit or not any(isinstance(part.proposal, Custom) for part in program.parts):
+            return None
+        from hastings.auditing.guard import Guard
+
+        return Guard(runner, tick, self._journal, program)
 
     @cached_property
     def _plan(self) -> Plan:
@@ -165,7 +179,7 @@ class CrowdProcess:
         arrays = {f"journal-{key}": array for key, array in (self._journal or {}).items()}
         if warm := self._warm:
             plain |= {"step": warm.crowd.step, "warmup": self._warmup, "checked": self._checked}
-            plain |= {"betas": warm.tuning.betas, "problems": warm.problems}
+            plain |= {"betas": warm.tuning.betas, "problems": warm.problems, "notes": self._notes}
             plain |= {"spent": dataclasses.astuple(self._spent), "ledger": dataclasses.astuple(self._ledger)}
             arrays = {f"scale-{k}-{rung}": scale for (k, rung), scale in warm.tuning.scales.items()}
             arrays |= {
@@ -193,12 +207,12 @@ class CrowdProcess:
         crowd = Crowd(state["state"], state["streams"], plain["step"])
         self._warm, self._tally = Warm(crowd, tuning, state["modes"], tuple(plain["problems"])), state["tally"]
         self._warmup, self._checked, self._journal = plain["warmup"], plain["checked"], None
+        self._notes = tuple(plain["notes"])
         self._spent, self._ledger = Ledger(*plain["spent"]), Ledger(*plain["ledger"])
 
     def facts(self) -> Facts:
         facts = account.before_draws(self.request, 0 not in self.in_python, self._spent, self._ledger)
         if not self._warm:
             return facts
-        return account.with_tally(
-            replace(facts, warmup=self._warmup), self.request, self._warm, self._plan, self._tally
-        )
+        facts = replace(facts, warmup=self._warmup, notes=(*facts.notes, *self._notes))
+        return account.with_tally(facts, self.request, self._warm, self._plan, self._tally)

@@ -1,0 +1,81 @@
+"""One look at some parts of a move, at the states that a walk has visited."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from hastings.auditing.hastings_term import check_proposal
+from hastings.auditing.invariance import check_step
+from hastings.auditing.report import Check, Finding, failed, untested
+from hastings.auditing.subject import Bench, Subject
+from hastings.auditing.terrain import Terrain
+from hastings.backends.runner import Crowd, Runner
+from hastings.backends.trials import Trials
+from hastings.engine.plan import Plan
+from hastings.moves.program import Program
+
+Tick = Callable[[str, float, float | None], None]
+
+STAGE = "auditing the move"
+MOST_STATES = 8192
+"""Kept from one window of a walk."""
+
+
+class Watched(Trials):
+    """Keeps the first window of a walk, and the last few. Each is ``(draws, dim + 1, walkers)``."""
+
+    first: np.ndarray | None = None
+    last: tuple[np.ndarray, ...] = ()
+    path: np.ndarray | None = None
+    """The longest window in which no step is left out."""
+
+    def walk(self, plan: Plan, crowd: Crowd, steps: int, most_draws: int) -> tuple[Crowd, np.ndarray, np.ndarray]:
+        result = super().walk(plan, crowd, steps, most_draws)
+        if len(result[1]):
+            window = result[1][:, : self.model.space.dim + 1, : max(MOST_STATES // len(result[1]), 1)].copy()
+            self.first, self.last = window if self.first is None else self.first, (*self.last[-3:], window)
+            if len(window) == steps and (self.path is None or steps > len(self.path)):
+                self.path = window
+        return result
+
+    def settled(self) -> list[np.ndarray]:
+        """The last windows, less the first half of the very first."""
+        return [window[len(window) // 2 :] if window is self.first else window for window in self.last]
+
+
+def new_bench(runner: Runner, program: Program, seed: int, effort: float, tick: Tick) -> Bench:
+    """Its random numbers come from the seed by a route that nothing else takes. Progress counts pairs and calls."""
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        tick(STAGE, done, None)
+
+    rng = np.random.Generator(np.random.SFC64(np.random.SeedSequence([seed, 2])))
+    return Bench(Watched(runner, lambda *_: advance(0), None), program, rng, effort, advance)
+
+
+def edited_input(subject: Subject, x: np.ndarray) -> Check | None:
+    if not subject.written or not (role := subject.editor(x)):
+        return None
+    message = (
+        f"{subject.part.name} edits its input: its {role} changes the array that it is given. "
+        "In most samplers a rejection then restores nothing. Work on y = x.copy(), and return that."
+    )
+    return failed(Finding("edited input", subject.part.name, message, "edits its input"))
+
+
+def examine(subjects: list[Subject], terrain: Terrain, effort: float, rate: float) -> list[Check]:
+    """The parts share the false-alarm rate. The whole cost grows as the square root of their number."""
+    effort, rate, checks = effort / math.sqrt(len(subjects)), rate / len(subjects), []
+    for subject in subjects:
+        test = check_step if subject.forced else check_proposal
+        try:
+            checks.append(edited_input(subject, terrain.some(32)) or test(subject, terrain, effort, rate))
+        except OSError:  # from saving the run
+            raise
+        except Exception as error:  # if the chain goes there too, the run will raise it
+            checks.append(untested(subject.part.name, f"a state that the audit chose led to {error!r}"))
+    return checks

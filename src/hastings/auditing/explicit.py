@@ -1,0 +1,154 @@
+"""``audit``: walk with the move, find the target's modes, and test every part where the mass is."""
+
+import contextlib
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hastings import interrupts
+from hastings.auditing import exactly, modes, reach
+from hastings.auditing.examine import Watched, examine, new_bench
+from hastings.auditing.report import FALSE_ALARM_RATE, Check, Finding, Report
+from hastings.auditing.subject import Bench, Subject
+from hastings.auditing.terrain import Terrain, survey
+from hastings.backends.compiling import Disagreement, build_machine, compare, warn_slow
+from hastings.backends.density import describe_density, require_finite
+from hastings.backends.runner import Crowd, Local, Runner
+from hastings.errors import InputError
+from hastings.moves.binding import bind_call
+from hastings.moves.program import Program, Tuning
+from hastings.proposals import Custom
+from hastings.targets import Target
+from hastings.tuning.search import find_modes
+from hastings.tuning.warm_up import Warm, warm_up
+
+STEPS = {True: 256, False: 128}
+"""Of the walk that finds the mass, by whether all is compiled."""
+MOST_EFFORT = 1e5
+MOST_SEARCHED = 200
+"""The most dimensions in which modes are sought."""
+
+
+def audit(
+    log_density: Callable[..., Any],
+    init: Any,
+    args: Any = (),
+    *,
+    move: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    bounds: Any = None,
+    names: str | Sequence[str] | None = None,
+    vectorized: bool = False,
+    seed: int | None = None,
+    effort: float = 1.0,
+    search: bool = True,
+    compile: bool = True,
+) -> Report:
+    """Test whether ``move`` leaves the target invariant. A correct move fails with a probability of at most 1e-6.
+
+    The other arguments are those of ``sample``.
+
+    Args:
+        effort: Multiplies the number of pairs that are tested. Four times the effort shows a fault of half the size.
+        search: Whether to look for modes that the move misses, which takes thousands of calls of the log-density.
+    """
+    if isinstance(effort, bool) or not isinstance(effort, numbers.Real) or not 0 < effort <= MOST_EFFORT:
+        raise InputError(f"effort must be a number above 0 and at most {MOST_EFFORT:g}, not {effort!r}.")
+    if seed is not None and (isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0):
+        raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.")
+    seed = int(np.random.default_rng().integers(2**53) if seed is None else seed)
+    if isinstance(log_density, Target) and log_density.states and bounds is None:
+        bounds = (0, log_density.states - 1)
+    program = bind_call(log_density, init, args, kwargs, bounds, names, move, None, seed)
+    site = program.sites[0]
+    described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
+    functions = (described.density, *(function for each in program.functions for function in each))
+    runner, calls = _checked_runner(program, functions, set() if compile else set(range(len(functions))))
+    bench = new_bench(runner, program, seed, float(effort), lambda *_: interrupts.check())
+
+    def alone(x: Any) -> Any:
+        return log_density(x, *site.args, **site.kwargs)
+
+    with interrupts.held(terminate=False), np.errstate(all="ignore"):
+        decided = (
+            None
+            if vectorized
+            else exactly.decide(bench, log_density if not site.args and not site.kwargs else alone, bounds)
+        )
+        checks, others = ([decided[0]], decided[1]) if decided else _by_statistics(bench, search)
+    findings = (*(check.finding for check in checks if check.finding), *others)
+    return Report(tuple(checks), findings, seed, described.calls + calls + bench.trials.ledger.evaluations)
+
+
+def _checked_runner(program: Program, functions: tuple[Any, ...], in_python: set[int]) -> tuple[Runner, int]:
+    while True:
+        machine = build_machine(program.space, functions, in_python)
+        try:
+            return Runner(machine, Local(machine, 1)), compare(machine, program.start[:1], near_mass=False)
+        except Disagreement as found:
+            warn_slow(str(found))
+            in_python |= {found.which, *(k for k, compiled in enumerate(machine.model.compiled) if not compiled)}
+
+
+def _by_statistics(bench: Bench, search: bool) -> tuple[list[Check], list[Finding]]:
+    program, trials = bench.program, bench.trials
+    assert isinstance(trials, Watched)
+    crowd = _crowd(bench, program.start)
+    try:
+        warm = warm_up(trials, program, crowd, STEPS[all(trials.model.compiled)], bench.rng)
+    except Exception:
+        # A faulty part may be why the walk broke off. If none is, the error is the news.
+        subjects = [
+            Subject(bench, k, Tuning()) for k, part in enumerate(program.parts) if isinstance(part.proposal, Custom)
+        ]
+        checks = []
+        with contextlib.suppress(Exception):
+            window = crowd.state[None, : bench.space.dim + 1] if trials.first is None else trials.first
+            checks = examine(subjects, survey(bench, subjects, [window]), bench.effort, FALSE_ALARM_RATE)
+        if not any(check.finding for check in checks):
+            raise
+        return checks, []
+
+    assert trials.first is not None
+    subjects = [Subject(bench, k, warm.tuning) for k in range(len(program.parts))]
+    first, path, windows = trials.first, trials.path, [trials.first] if warm.problems else trials.settled()
+    terrain = survey(bench, subjects, windows)
+    others = [*reach.find_gaps(terrain, subjects, windows), *(() if path is None else reach.find_period(program, path))]
+    others = others or list(reach.find_stuck(terrain, [first, *windows]))
+    if search and not warm.problems and _searchable(terrain, subjects):
+        with contextlib.suppress(Exception):  # the search goes far afield, and the audit stands without it
+            missed, windows = _visit_modes(bench, warm, windows)
+            others, terrain = others + missed, survey(bench, subjects, windows)
+    checks = examine(subjects, terrain, bench.effort, FALSE_ALARM_RATE)
+    return checks, [] if any(check.finding for check in checks) else others
+
+
+def _crowd(bench: Bench, points: np.ndarray) -> Crowd:
+    start = points[np.arange(walkers := bench.program.sites[0].walkers) % len(points)]
+    values = bench.trials.evaluate(start, forgiving=False)
+    require_finite(bench.space, start, values[:, 0])
+    return Crowd(np.vstack([start.T, values.T]), bench.streams(walkers))
+
+
+def _searchable(terrain: Terrain, subjects: list[Subject]) -> bool:
+    """The search knows only real coordinates that are free of constraints."""
+    if len(terrain.kinds) > MOST_SEARCHED or any(kind.discrete or len(kind.atoms) for kind in terrain.kinds):
+        return False
+    return all(block and not len(block.tied) for block in map(terrain.block, subjects))
+
+
+def _visit_modes(bench: Bench, warm: Warm, windows: list[np.ndarray]) -> tuple[list[Finding], list[np.ndarray]]:
+    """What the move misses, and windows that cover every mode, even if the start was too far off to reach one."""
+    program, trials, dim = bench.program, bench.trials, bench.space.dim
+    found = find_modes(trials, np.unique(warm.crowd.state[:dim].T, axis=0)[::8], bench.rng)
+    plan = program.plan(warm.tuning)
+    missed = list(modes.find_missed(bench, found, plan, warm.crowd))
+    crowd = _crowd(bench, modes.centres(found))
+    behind = np.median(warm.crowd.state[dim]) < crowd.state[dim].min() - dim - 10 * math.sqrt(dim)
+    if program.temperings or not (missed or behind):
+        return missed, windows
+    path = trials.walk(plan, crowd, STEPS[all(trials.model.compiled)], 128)[1]
+    return missed, [path[len(path) // 2 :, : dim + 1]]

@@ -1,0 +1,170 @@
+"""Does a Gibbs or Step move leave the target invariant? It need not be reversible.
+
+Draws from a chain are never exact, so the test starts from rejection sampling instead. With w = π/μ and any ceiling c,
+a candidate from μ that is kept with chance min(1, w/c) has exactly the law min(π, cμ). Let the move take it from x to
+y, and let h = min(1, c/w(y)). If π is invariant then for every g ≥ 0, g(y) h - g(x) has a mean of at most 0: no region
+receives more than the target lets it. A poor μ leaves slack in that inequality, which hides faults but invents none.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hastings.auditing.drifts import Moves, explain_step
+from hastings.auditing.envelope import Envelope, improved, measure
+from hastings.auditing.evidence import DETECTED, NONE, Evidence, Family, weigh
+from hastings.auditing.references import Block, Listed, Reference, distinct, fit_copula
+from hastings.auditing.report import Check, Finding, failed, unrefuted, untested
+from hastings.auditing.subject import Subject, batches
+from hastings.auditing.tallies import MOST_CROSSED, Masses, Visits
+from hastings.auditing.terrain import PILOT, Terrain, list_states
+from hastings.moves import Gibbs
+
+CANDIDATES = {True: 800_000, False: 40_000}
+"""In one dimension at an effort of 1, by whether the move and the log-density are compiled."""
+MOST_STEPS = {True: 16, False: 4}
+"""From one start."""
+MOST_STATES = 4096
+ANCHORS = 8
+"""At how many values of the other coordinates a block is tested."""
+
+
+class _Left(Exception):
+    """The move went from its first argument, in the support, to its second, outside."""
+
+
+class _Trial:
+    """The test at one anchor."""
+
+    def __init__(self, subject: Subject, terrain: Terrain, anchor: np.ndarray | None, block: Block | None) -> None:
+        self.subject, self.anchor = subject, anchor
+        reference = self._reference(terrain, block)
+        self.envelope: Envelope = measure(subject.bench, reference)
+        self.free = free = reference.free if isinstance(reference, Listed) else reference.block.free
+        self.masses = Masses(np.append(reference.owners, [NONE] * (len(free) > 1)).astype(int), free[:MOST_CROSSED])
+        self.visits = Visits(reference.states.shape[1]) if isinstance(reference, Listed) else None
+        self.steps, self.pairs, self.lost, self.travel = 1, 0, 0.0, np.zeros(len(free))
+        self.last: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=32)
+
+    def _reference(self, terrain: Terrain, block: Block | None) -> Reference:
+        subject, moved = self.subject, terrain.moved(self.subject)
+        walk = [terrain.some(PILOT) if self.anchor is None else self.anchor.repeat(PILOT, axis=1)]
+        for _ in range(1 if isinstance(subject.part.move, Gibbs) else 4):
+            walk.append(subject.draw(walk[-1]))
+            _require_support(walk[-2], walk[-1], subject.bench.log_density(walk[-1]))
+        seen = np.stack(walk[1:], axis=2).reshape(len(walk[0]), -1)
+        if self.anchor is None:
+            seen = np.hstack([terrain.cloud[:, :: -(-terrain.cloud.shape[1] // 4096)], seen])
+        if all(terrain.kinds[j].discrete for j in moved):
+            listed = Listed(moved, *list_states(terrain, subject, terrain.seeds(subject, seen), MOST_STATES))
+            before = listed.draw(subject.bench.rng, PILOT)
+            if block is None or np.isfinite(listed.weigh(subject.draw(before.x), before).log_mu).mean() > 0.98:
+                return listed
+        assert block
+        effective = distinct(seen).shape[1] / (4 if self.anchor is None else 1)
+        return fit_copula(block, seen[:, -1:], seen, np.ones(seen.shape[1]), effective, subject.bench.rng)
+
+    def run(self, total: float) -> Iterator[None]:
+        """Yields whenever the evidence is worth weighing."""
+        bench = self.subject.bench
+        for round_, sizes in enumerate(batches(total, bench.space.dim)):
+            if 0 < round_ < 5:
+                self.envelope = improved(bench, self.envelope, total)
+            for size in sizes:
+                self._add(size)
+                bench.tick(size)
+            yield
+
+    def _add(self, size: int) -> None:
+        subject, bench, envelope = self.subject, self.subject.bench, self.envelope
+        before, log_x = envelope.draw(bench, size)
+        # Any fixed count of steps could hide a map that undoes itself.
+        y, steps = before.x, self.steps + int(self.steps > 1 and bench.rng.random() < 0.5)
+        for _ in range(steps):
+            x, y = y, subject.draw(y)
+            _require_support(x, y, np.where(bench.space.contains(y.T), 0.0, -np.inf))
+        moved = (y != before.x).any(axis=0)
+        self.pairs += len(before)
+        x, before, log_x = x.compress(moved, axis=1), before[moved], log_x[moved]
+        after = envelope.reference.weigh(y.compress(moved, axis=1), before)
+        log_y = envelope.log_density(bench, after)
+        _require_support(x, after.x, log_y)
+        h = np.exp(np.minimum(envelope.log_ceiling + after.log_mu - log_y, 0))
+        rows = [points.scores for points in (before, after)]
+        if len(self.free) > 1:
+            rows = [np.vstack([each, envelope.height(value)]) for each, value in zip(rows, (log_x, log_y), strict=True)]
+        self.masses.add(rows[0], rows[1], h)
+        if self.visits:
+            self.visits.add(before.offsets, after.offsets, np.ones(len(h)), h)
+        travel = ((rows[1] - rows[0])[: len(self.free)] ** 2) @ h
+        self.travel, self.lost = self.travel + travel, self.lost + len(h) - h.sum()
+        self.last.append((before.x, after.x, log_x - log_y))
+        if self.steps == 1 and len(moved):  # a fault builds up over the steps that a start takes to be forgotten
+            self.steps = int(np.clip(2.6 * len(moved) / (np.median(travel) + 1e-300), 1, MOST_STEPS[subject.compiled]))
+
+    def families(self) -> list[Family]:
+        return self.masses.families() + (self.visits.families() if self.visits else [])
+
+    def failure(self, evidence: Evidence, tests: int) -> Check:
+        evidence = replace(evidence, log_p=evidence.log_p + math.log(tests))
+        x, y, fall = (np.hstack(arrays) for arrays in zip(*self.last, strict=True))
+        moves = Moves(self.anchor, self.free, x, y, fall, trusted=self.envelope.slack < 0.1)
+        return failed(explain_step(self.subject, evidence, moves), self.pairs)
+
+
+def _require_support(x: np.ndarray, y: np.ndarray, log_density: np.ndarray) -> None:
+    if (outside := log_density == -np.inf).any():
+        raise _Left(x[:, outside.argmax()], y[:, outside.argmax()])
+
+
+def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
+    name, bench, block = subject.part.name, subject.bench, terrain.block(subject)
+    first, again = (bench.log_density(terrain.cloud[:, [0, -1]]) for _ in range(2))
+    if not np.allclose(first, again, rtol=1e-12, atol=1e-6) or abs(terrain.floor) > 1e11:
+        return untested(
+            name, "the log-density is noisy, or too large to tell states apart, so it gives no trusted draws"
+        )
+    if block is None and not all(terrain.kinds[j].discrete for j in terrain.moved(subject)):
+        return untested(name, "its states keep to a constraint, such as a sphere, so there are no trusted draws")
+    try:
+        return _check(subject, terrain, block, effort, rate)
+    except _Left as left:
+        start, end = map(bench.space.show, left.args)
+        message = (
+            f"{name} is biased: it moved from {start} to {end}, which is out of bounds or has a log-density of -inf or "
+            "NaN. Likely cause: leaves the support. If it has an accept rule of its own, check that NaN is rejected."
+        )
+        return failed(Finding("bias", name, message, "leaves the support"))
+
+
+def _check(subject: Subject, terrain: Terrain, block: Block | None, effort: float, rate: float) -> Check:
+    moved = terrain.moved(subject)
+    total = effort * subject.bench.budget(CANDIDATES, subject.compiled, len(moved), asks=True)
+    total /= 2 if isinstance(subject.part.move, Gibbs) else 1  # it forgets its start at once, so a pair says more
+    anchors: list[np.ndarray | None] = [None]
+    if np.ptp(np.delete(terrain.cloud, moved, axis=0), axis=1).any():
+        anchors = [terrain.some(1) for _ in range(int(np.clip(total / 4000, 2, ANCHORS)))]
+    tests = len(anchors) + (len(anchors) > 1)
+    trials, log_p, pooled = list[_Trial](), 0.0, None
+    for anchor in anchors:
+        trials.append(trial := _Trial(subject, terrain, anchor, block))
+        for _ in trial.run(total / len(anchors)):
+            if (evidence := weigh(trial.families())).log_p < math.log(rate / tests):
+                return trial.failure(evidence, tests)
+        log_p = min(log_p, evidence.log_p)
+        pooled = pooled or Masses(trial.masses.owners, trial.masses.crossed)
+        if len(anchors) > 1 and np.array_equal(pooled.owners, trial.masses.owners):
+            pooled.absorb(trial.masses)
+            if (evidence := weigh(pooled.families())).log_p < math.log(rate / tests):
+                return trial.failure(evidence, tests)
+    log_p, pairs = min(log_p, evidence.log_p), sum(trial.pairs for trial in trials)
+    # A bias of δ sd in a mean decays by δ Δz²/2 in a step. That must beat the noise, and the slack.
+    travel = sum(trial.travel.min() for trial in trials)
+    detectable = 2 * DETECTED / np.sqrt(travel) + 2 * sum(trial.lost for trial in trials) / travel
+    if np.median([trial.envelope.slack for trial in trials]) > 0.3:
+        return untested(subject.part.name, "no reference law fits the target, so there are no trusted draws of it")
+    p_value = min(1.0, tests * math.exp(log_p))
+    return unrefuted(subject.part.name, p_value, pairs, float(detectable), "It left the target invariant")

@@ -1,0 +1,121 @@
+"""One coordinate of a reference law: a rising, piecewise-linear map from a normal score z to the coordinate.
+
+A piece may be flat, which makes an atom. A discrete value stands for a whole interval of z, so each coordinate of a
+state carries an auxiliary uniform, its ``offset``, which says where in that interval it is. No move changes it.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+FARTHEST = 16.0
+"""The law has no mass beyond this score."""
+
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """The values that a coordinate takes: its ``atoms``, and unless it is ``listed`` an interval or a lattice too."""
+
+    atoms: np.ndarray
+    listed: bool = False
+    unit: float = 0.0
+    origin: float = 0.0
+
+    @property
+    def discrete(self) -> bool:
+        return self.listed or self.unit > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """Piece i maps the scores from ``edges[i]`` to ``edges[i + 1]`` onto ``lows[i]`` plus up to ``spans[i]``."""
+
+    kind: Kind
+    edges: np.ndarray
+    lows: np.ndarray
+    spans: np.ndarray
+
+    def place(self, z: np.ndarray, fresh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values and their offsets. ``fresh`` uniforms are the offsets of real values."""
+        piece = np.searchsorted(self.edges[1:-1], z)
+        along = (z - self.edges[piece]) / np.diff(self.edges)[piece]
+        x, offset = self.lows[piece] + along * self.spans[piece], fresh
+        if self.kind.unit:
+            sites = np.floor(x)
+            x, offset = self.kind.origin + sites * self.kind.unit, x - sites
+        elif len(self.kind.atoms):
+            offset = np.where(self.spans[piece] > 0, fresh, along)
+        return x, offset
+
+    def score(self, x: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of ``place``: z and log dz/dx, which is -inf at a value that it never gives."""
+        kind, possible = self.kind, True
+        if kind.unit:
+            sites = np.rint(exact := (x - kind.origin) / kind.unit)
+            x, possible = sites + offset, np.abs(exact - sites) < 1e-6
+        # An atom's piece is the first that starts at its value.
+        piece = np.searchsorted(self.lows[1:], x, side="right")
+        if len(kind.atoms) and not kind.listed:
+            piece -= np.isin(x, kind.atoms)
+        spans, past = self.spans[piece], x - self.lows[piece]
+        along = np.where(spans > 0, past / spans, offset) if len(kind.atoms) else past / spans
+        possible &= (past >= 0) & (past <= spans)
+        z = self.edges[piece] + along * np.diff(self.edges)[piece]
+        log_slopes = np.log(np.diff(self.edges) / np.where(self.spans > 0, self.spans, 1.0))
+        return np.fmax(np.minimum(z, FARTHEST), -FARTHEST), np.where(possible, log_slopes[piece], -np.inf)
+
+
+def fit_marginal(kind: Kind, x: np.ndarray, offset: np.ndarray, weights: np.ndarray, knots: int) -> Marginal:
+    """``weights`` sum to 1. With two knots the continuous part is a normal, and with more it follows the quantiles."""
+    shares = np.zeros(len(kind.atoms))
+    if len(kind.atoms):
+        nearest = np.searchsorted(kind.atoms[:-1], x)
+        atom = kind.atoms[nearest] == x
+        shares = np.bincount(nearest[atom], weights[atom], len(shares)) + 0.02 / len(shares)
+        if kind.listed:
+            return Marginal(kind, _edges(shares / shares.sum()), kind.atoms, 0 * shares)
+        weights = np.where(atom, 1e-12, weights)
+        shares /= shares.sum() + weights.sum() + 0.02
+    if kind.unit:
+        x = np.rint((x - kind.origin) / kind.unit) + offset
+    scores, values = _knots(x, weights / weights.sum(), knots)
+    if not len(kind.atoms):
+        return Marginal(kind, scores, values[:-1], np.diff(values))
+
+    margin = values[-1] - values[0]
+    values[0], values[-1] = min(values[0], kind.atoms[0] - margin), max(values[-1], kind.atoms[-1] + margin)
+    cuts = np.union1d(values, kind.atoms)
+    masses = np.diff([_NORMAL.cdf(z) for z in np.interp(cuts, values, scores)]) * (1 - shares.sum()) + 1e-9
+    places = np.searchsorted(cuts, kind.atoms)
+    masses = np.insert(masses, places, shares)
+    lows, spans = np.insert(cuts[:-1], places, kind.atoms), np.insert(np.diff(cuts), places, 0.0)
+    return Marginal(kind, _edges(masses / masses.sum()), lows, spans)
+
+
+def _edges(masses: np.ndarray) -> np.ndarray:
+    return np.array([-FARTHEST, *map(_NORMAL.inv_cdf, masses.cumsum()[:-1]), FARTHEST])
+
+
+def _knots(x: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and values that both rise strictly, carried on straight to the farthest score."""
+    scores = values = np.empty(0)
+    if count > 2:
+        order, reach = np.argsort(x), math.sqrt(2.8 * math.log(count / 1.2))
+        scores = np.linspace(-reach, reach, count)
+        levels = weights[order].cumsum() - weights[order] / 2
+        values = np.interp([_NORMAL.cdf(z) for z in scores], levels, x[order])
+        rising = np.diff(values, prepend=-np.inf) > 1e-14 * np.abs(values)
+        scores, values = scores[rising], values[rising]
+    if len(values) < 2:
+        mean = weights @ x
+        spread = math.sqrt(weights @ (x - mean) ** 2)
+        spread = spread if spread > 1e-14 * abs(mean) else 1e-3 * abs(mean) or 1.0
+        scores, values = np.array([-1.0, 1.0]), np.array([mean - spread, mean + spread])
+    slopes = np.diff(values) / np.diff(scores)
+    low = values[0] - (FARTHEST + scores[0]) * slopes[:2].max()
+    high = values[-1] + (FARTHEST - scores[-1]) * slopes[-2:].max()
+    return np.array([-FARTHEST, *scores, FARTHEST]), np.array([low, *values, high])

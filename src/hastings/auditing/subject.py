@@ -1,0 +1,182 @@
+"""A part of a move as the audit calls it, on ``(dim, n)`` states and with the audit's own random numbers."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hastings.backends.compiling import build_machine
+from hastings.backends.machine import Advance, Machine
+from hastings.backends.trials import Trials
+from hastings.compile.python import Mishaps, Pointwise
+from hastings.engine.plan import FORCED, Plan
+from hastings.moves.parts import Part
+from hastings.moves.program import Program, Tuning
+from hastings.proposals import Custom
+from hastings.space import Space
+
+BREAKS = (ArithmeticError, ValueError, LookupError, AssertionError)
+"""What a sound function may raise outside the support."""
+CALLS_IN_PYTHON = 256
+"""How many are made between two ticks."""
+MOST_AT_ONCE = 2**13
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """What the parts share. ``trials`` counts the audit's calls of the log-density, and no others."""
+
+    trials: Trials
+    program: Program
+    rng: np.random.Generator
+    effort: float
+    tick: Callable[[int], None]
+    """Called with the number of pairs just made."""
+
+    @property
+    def space(self) -> Space:
+        return self.program.space
+
+    def log_density(self, x: np.ndarray) -> np.ndarray:
+        return self.trials.log_density(x.T)
+
+    def probe(self, x: np.ndarray) -> np.ndarray:
+        """The log-density at a few points that the chain may never go to, where any error means -inf."""
+        try:
+            return self.log_density(x)
+        except OSError:  # from saving the run
+            raise
+        except Exception:
+            if x.shape[1] <= 1:
+                return np.full(x.shape[1], -np.inf)
+        return np.concatenate([self.probe(half) for half in np.array_split(x, 2, axis=1)])
+
+    def budget(self, counts: dict[bool, int], compiled: bool, size: int, asks: bool) -> float:
+        """Pairs for a block of ``size``, at an effort of 1. Compiled code is cheap only while its data are small."""
+        site = self.program.sites[0]
+        data = sum(value.size for value in (*site.args, *site.kwargs.values()) if isinstance(value, np.ndarray))
+        cheap = compiled and (self.trials.model.compiled[0] or not asks)
+        return max(counts[cheap] / size**0.65 / max(asks * data / 500, 1), counts[False])
+
+    def streams(self, n: int) -> np.ndarray:
+        return self.rng.bit_generator.random_raw((4, n))
+
+
+class _Flat:
+    role = "A flat density"
+
+    def __init__(self, dim: int) -> None:
+        self.rows = (dim, 0, 1)
+
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+        out[:] = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    bench: Bench
+    k: int
+    tuning: Tuning
+
+    @property
+    def part(self) -> Part:
+        return self.bench.program.parts[self.k]
+
+    @property
+    def written(self) -> bool:
+        """Whether the user wrote it."""
+        return isinstance(self.part.proposal, Custom)
+
+    @property
+    def forced(self) -> bool:
+        return self.part.action == FORCED
+
+    @property
+    def has_log_q(self) -> bool:
+        return self.written and len(self.bench.program.functions[self.k]) > 1
+
+    @property
+    def claim(self) -> str:
+        return "log_q" if self.has_log_q else "symmetric=True" if self.written else "its Hastings term"
+
+    @property
+    def compiled(self) -> bool:
+        first, last = self.bench.program.first_calls[self.k : self.k + 2]
+        return all(self.bench.trials.model.compiled[first:last])
+
+    def draw(self, x: np.ndarray) -> np.ndarray:
+        """The candidates. A built-in proposal shows no Hastings term, so the engine makes a whole step on a flat
+        target with it, and that is a symmetric proposal if the term is right."""
+        if not self.written:
+            pieces = [self._step(x[:, low : low + MOST_AT_ONCE]) for low in range(0, x.shape[1], MOST_AT_ONCE)]
+            return np.hstack(pieces or [x])
+        y = x.copy()
+        y[list(self.part.on)] = self._call(0, x, x)
+        return y
+
+    def log_term(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """log q(x|y) - log q(y|x), or -inf where the engine rejects the pair in both directions."""
+        if not self.has_log_q:
+            return np.zeros(x.shape[1])
+        on = list(self.part.on)
+        term = self._call(1, x[on], y)[0] - self._call(1, y[on], x)[0]
+        return np.where(np.isfinite(term), term, -np.inf)
+
+    def editor(self, x: np.ndarray) -> str | None:
+        """Which of its functions changes an array that it is given, at some of these states."""
+        draw, *log_q = (f for f in self.bench.program.functions[self.k] if isinstance(f, Pointwise))
+        for point in x.T:
+            result, edited = _call_watching(draw, [self.bench.rng], point)
+            if edited:
+                return "function" if self.forced else "draw"
+            candidate = point.copy()
+            candidate[list(self.part.on)] = drawn = draw.numbers(result, point)
+            if log_q and self.bench.space.contains(candidate):
+                with contextlib.suppress(*BREAKS):
+                    if _call_watching(log_q[0], [], drawn, point)[1]:
+                        return "log_q"
+        return None
+
+    def _call(self, which: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        bench, n = self.bench, first.shape[1]
+        which += bench.program.first_calls[self.k]
+        machine, pieces = bench.trials.runner.machine, []
+        size = MOST_AT_ONCE if machine.model.compiled[which] else CALLS_IN_PYTHON
+        for low in range(0, max(n, 1), size):
+            a, b = first[:, low : low + size], second[:, low : low + size]
+            pieces.append(machine.call(which, a, b, bench.streams(a.shape[1]), Mishaps()))
+            bench.tick(0)
+        return np.hstack(pieces)
+
+    @cached_property
+    def _on_flat(self) -> tuple[Machine, Plan]:
+        program = self.bench.program
+        functions = self.part.proposal.functions(replace(program.sites[self.k], walkers=MOST_AT_ONCE))
+        machine = build_machine(program.space, (_Flat(program.space.dim), *functions), () if self.compiled else (1,))
+        return machine, Plan((replace(program.operation(self.k, self.tuning), calls=1),))
+
+    def _step(self, x: np.ndarray) -> np.ndarray:
+        (machine, plan), n = self._on_flat, x.shape[1]
+        state, step = np.vstack([x, np.zeros(n)]), int(self.bench.rng.integers(2**40))
+        self.bench.tick(0)
+        return machine.run(Advance(plan, state, self.bench.streams(n), 0, step, 1, 0, 1, 0, True)).state[:-1]
+
+
+def _call_watching(function: Pointwise, leading: list[Any], *inputs: np.ndarray) -> tuple[Any, bool]:
+    call = function.call
+    given = [port.present(values) for port, values in zip(call.inputs, inputs, strict=True)]
+    result = call.function(*leading, *given, *call.args, **call.kwargs)
+    return result, any(np.any(np.ravel(after) != before) for after, before in zip(given, inputs, strict=True))
+
+
+def batches(total: float, dim: int) -> Iterator[list[int]]:
+    """Rounds that each treble the count so far, cut into batches that stay in the cache."""
+    most, done = max(MOST_AT_ONCE * 2 // (dim + 1), 1024), 0
+    while not done or done < int(total):
+        size = max(min(2 * done or int(np.clip(total / 27, 1024, 4096)), int(total) - done), 64)
+        count = -(-size // most)
+        yield [-(-size // count)] * count
+        done += size
