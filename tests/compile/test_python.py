@@ -124,7 +124,8 @@ def math_module(x):
 def checked_root(value):
     if value < 0:
         raise ValueError(f"{value:.2f} is negative")
-    assert value < 1, "too large: %g" % value  # noqa: UP031
+    if value >= 1:
+        raise AssertionError("too large: " + str(value))
     return math.sqrt(value)
 
 
@@ -138,7 +139,7 @@ def exceptions(x):
                 root = checked_root(value)
         except (KeyError, ValueError):
             root = -1
-        except AssertionError as error:  # noqa: F841
+        except AssertionError:
             root = -2
         else:
             root += 1

@@ -19,8 +19,7 @@ HEADER = (
     " i64 %stride, i64 %n, ptr noalias %data)"
 )
 # A sum that may be reordered must exist in one copy only, or its bits could depend on the walker's place in the block.
-_ONE_COPY = '!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.vectorize.enable", i1 false}}'
-_UNINTERLEAVED = '!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}'
+_NO_UNROLLING, _NO_VECTORS = '!"llvm.loop.unroll.disable"', '!"llvm.loop.vectorize.enable", i1 false'
 
 
 def _column(pointer: str, size: int, walker: Scalar, kind: str = "f") -> Array:
@@ -118,7 +117,6 @@ def write_block(call: Call) -> None:
     out.jump(done if call.random else latch)
     out.block = latch
     counter.set(Scalar("i", out.let(f"add nuw nsw i64 {walker.ref}, 1")))
-    out.do(f"br label %{head.label}, !llvm.loop !0")
-    out.definitions["walker loop"] = _ONE_COPY if out.reassociates else _UNINTERLEAVED
+    out.repeat(head, _NO_UNROLLING, *[_NO_VECTORS] * out.reassociates)
     out.block = done
     out.leave(scalars.typed(scalars.select(failed.get() < count, failed.get() + 1, 0), "i"))

@@ -19,7 +19,7 @@ from numba.core.registry import cpu_target
 from hastings.compile import block, inline
 from hastings.compile.bytecode.interpreter import interpret
 from hastings.compile.call import Call, Native, NotCompiled
-from hastings.compile.library import attributes, laws, linalg, numbers, shapes, special, summaries  # noqa: F401
+from hastings.compile.library import attributes, integrals, laws, linalg, numbers, shapes, special, summaries  # noqa: F401
 from hastings.compile.library.purity import name_of
 from hastings.compile.symbolic.code import Code
 from hastings.compile.symbolic.trace import Hints, Refusal, tracing
@@ -85,9 +85,12 @@ def _optimise(code: Code, header: str) -> tuple[str, Any]:
     name = f"hastings_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
     if name not in _LIBRARIES:
         library = cpu_target.target_context.codegen().create_library(name)
-        module = llvm.parse_assembly(text.replace("@NAME", f"@{name}", 1))
+        try:
+            module = llvm.parse_assembly(text.replace("@NAME", f"@{name}", 1))
+            module.verify()
+        except RuntimeError as error:
+            raise NotCompiled("LLVM refused its code, which is a fault in hastings: please report it") from error
         module.triple = llvm.get_process_triple()
-        module.verify()
         library.add_llvm_module(module)
         for other in code.libraries:
             library.add_linking_library(other)

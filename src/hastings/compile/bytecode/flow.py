@@ -7,6 +7,7 @@ from types import CodeType
 from typing import Any
 
 _ENDS = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE"}
+_ON_CELLS = {"MAKE_CELL", "LOAD_CLOSURE", "LOAD_DEREF", "STORE_DEREF"}
 JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 YIELDED = "#yielded"
 
@@ -104,7 +105,7 @@ def accesses(instruction: dis.Instruction) -> list[tuple[str, str]]:
     names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
     if "_FAST" in instruction.opname:
         return list(zip(verbs or ["STORE"], names, strict=True))
-    return [("LOAD", names[0])] if instruction.opcode in dis.hasfree else []
+    return [("LOAD", names[0])] if instruction.opname in _ON_CELLS else []
 
 
 def _liveness(

@@ -295,7 +295,7 @@ def _set_function_attribute(frame: Frame, instruction: Instruction) -> None:
 
 @_on("RETURN_GENERATOR")
 def _start_generator(frame: Frame, _: Instruction) -> None:
-    """A generator runs to its end at once, and gives the list of what it yields."""
+    """A generator runs to its end at once, and keeps what it yields in a list."""
     frame.state.locals[YIELDED] = objects.new_list(())
     frame.push(None)
 
@@ -309,7 +309,8 @@ def _yield(frame: Frame, _: Instruction) -> None:
 @_on("RETURN_VALUE RETURN_CONST")
 def _return(frame: Frame, instruction: Instruction) -> None:
     value = frame.pop() if instruction.opname == "RETURN_VALUE" else _literal(instruction.argval)
-    frame.branch(True, RETURN, [frame.state.locals.get(YIELDED, value)])
+    yielded = frame.state.locals.get(YIELDED)
+    frame.branch(True, RETURN, [value if yielded is None else sequence(yielded)])
 
 
 # Jumps

@@ -10,17 +10,17 @@ from hastings.compile.bytecode import states
 from hastings.compile.bytecode.flow import cursor, flow_of
 from hastings.compile.bytecode.instructions import execute
 from hastings.compile.bytecode.states import RETURN, Frame, State
-from hastings.compile.library.purity import place_in
+from hastings.compile.library.purity import is_users, place_in
 from hastings.compile.symbolic import objects
 from hastings.compile.symbolic.merging import Clash, Sample, layout_of
 from hastings.compile.symbolic.objects import UNBOUND, Box, Closure, Forks, Thrown
-from hastings.compile.symbolic.trace import Refusal, SideEffect, Site, Unreachable, current, throw_if
+from hastings.compile.symbolic.trace import Refusal, SideEffect, Site, Unreachable, current, throw, throw_if
 
 Edges = defaultdict[int, list[State]]
 
 _DEEPEST = 40
 _MOST_STEPS = 400_000
-_MOST_NAMES = 40_000
+_MOST_WORK = 60_000
 _SHORT_LOOP, _MOST_COPIES = 8, 24  # a short loop is unrolled, unless that makes too many copies of its body
 _LONGEST_UNROLLED = 1000
 _MOST_PEELED = 2
@@ -66,7 +66,10 @@ def _bind(function: Closure, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     defaults = dict(zip(positional[::-1], function.defaults[::-1], strict=False))
     variables = {**defaults, **function.kwdefaults, **given, **named}
     surplus = (len(rest) and not rest_name) or (extra and not extra_name) or given.keys() & named.keys()
-    throw_if(surplus or len(variables) < len(names), TypeError)
+    if surplus or len(variables) < len(names):
+        if not is_users(function.globals):
+            raise Refusal(f"a call with these arguments ({', '.join(kwargs) or len(args)}) has no compiled form")
+        throw(TypeError)
     if rest_name:
         variables[rest_name] = tuple(rest)
     if extra_name:
@@ -90,7 +93,7 @@ def _walk(frame: Frame, start: int, entering: list[State], region: frozenset[int
 def _step(frame: Frame, at: int, state: State) -> list[tuple[int, State]]:
     trace, handler = current(), frame.flow.handlers.get(at)
     trace.steps += 1
-    if trace.steps > _MOST_STEPS or trace.code.names > _MOST_NAMES:
+    if trace.steps > _MOST_STEPS or trace.code.work > _MOST_WORK:
         raise Refusal("it is too long once its loops over Python objects are written out", "put the data in arrays")
     state.resume()
     frame.state, frame.at, frame.edges = state, at, []
@@ -100,8 +103,10 @@ def _step(frame: Frame, at: int, state: State) -> list[tuple[int, State]]:
         # A path that must end in an uncaught exception need not compile: Python repeats the call.
         throw_if(at not in frame.flow.hopeful and not trace.guarded and len(frame.flow.hopeful) > 1, None)
         execute(frame, frame.flow.instructions[at])
-    except Unreachable:
-        pass
+    except Unreachable as end:
+        # In a library's code, these say that our values are not quite what it expects. No ``except`` may hide that.
+        if end.args in ((TypeError,), (AttributeError,)) and handler is None and not is_users(frame.function.globals):
+            raise Refusal("this call has no compiled form") from None
     except Refusal:
         raise
     except Exception as error:  # a rule was given arguments that it does not provide for

@@ -17,7 +17,7 @@ from hastings.compile.symbolic.objects import TEXT, UNBOUND, Bound, Box, Entries
 from hastings.compile.symbolic.scalars import DTYPES, Scalar
 from hastings.compile.symbolic.trace import Refusal, Symbol, current, throw_if
 
-_SAME_AS_FUNCTION = """all any argmax argmin argsort clip conj copy cumprod cumsum diagonal dot max mean median min
+_SAME_AS_FUNCTION = """all any argmax argmin argsort clip conj conjugate copy cumprod cumsum diagonal dot max mean min
     nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
 
 

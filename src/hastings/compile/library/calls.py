@@ -2,21 +2,22 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 
 from hastings.compile.library import purity
 from hastings.compile.library.rules import rule_for
 from hastings.compile.symbolic import arrays, foreign, objects
-from hastings.compile.symbolic.arrays import Array
 from hastings.compile.symbolic.objects import Bound, Closure, Entries, Forks, Thrown, is_known, thaw
-from hastings.compile.symbolic.scalars import kind_of
-from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, Unreachable, current, throw
+from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, current, throw
 
 _LONGEST_ITERATOR = 10**6
+_CACHED = type(functools.cache(len))
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -57,40 +58,42 @@ def _invoke_unlisted(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any
             return invoke(call(getattr, objects.as_array(receiver), function.__name__), args, kwargs)
         if rule_for(method):
             return invoke(method, (receiver, *args), kwargs)
+    if isinstance(function, Dispatcher):
+        return _follow_or_jit(function, function.py_func, args, kwargs)
     if not isinstance(function, FunctionType):
-        for inner in ("py_func", "__wrapped__"):  # Numba's dispatchers; caches and NumPy's dispatchers
-            if not rule_for(type(function).__call__) and hasattr(function, inner) and not purity.is_library(function):
-                return invoke(getattr(function, inner), args, kwargs)
+        if isinstance(function, _CACHED):
+            return invoke(function.__wrapped__, args, kwargs)
         if rule_for(type(function).__call__) or isinstance(type(function).__call__, FunctionType):
             return invoke(type(function).__call__, (function, *args), kwargs)
-    if purity.is_library(function) and not purity.is_random(function):
-        return _invoke_library(function, args, kwargs)
-    if isinstance(function, FunctionType) and not purity.is_random(function):
+    if purity.is_random(function):
+        raise purity.refusal_for(function)
+    if purity.is_library(function) and not purity.has_effect(function):
+        return _follow_or_jit(
+            function, function if isinstance(function, FunctionType) else inspect.unwrap(function), args, kwargs
+        )
+    if isinstance(function, FunctionType) and not purity.is_library(function):
         return current().interpret(function, args, kwargs)
     raise purity.refusal_for(function)
 
 
-def _invoke_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Much of NumPy and SciPy is plain Python on other functions. Where that fails, Numba may have a version."""
-    trace, body = current(), function if isinstance(function, FunctionType) else inspect.unwrap(function)
-    site, outermost = trace.site(), not trace.frames or purity.is_users(trace.frames[-1].function.globals)
-    if purity.has_effect(function) and is_known((*args, *kwargs.values())):
-        raise purity.refusal_for(function)
+def _follow_or_jit(function: Any, body: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Much of NumPy and SciPy is plain Python, as is a jitted function. Where that fails, Numba may have a version."""
+    trace, jitted = current(), isinstance(function, Dispatcher)
+    site = trace.site()
     if isinstance(body, FunctionType) and ("numba", site) not in trace.hints:
         try:
             return trace.interpret(body, args, kwargs)
-        except (Refusal, Unreachable) as failure:
-            if outermost and not trace.stale and not isinstance(failure, SideEffect):
-                trace.hint("numba", site)
+        except Refusal as error:
+            if not trace.stale and not (error.place and isinstance(error, SideEffect)):
+                trace.hint("numba", site, error if error.place else None)
             raise
-    if not function.__module__.startswith("numpy") or purity.has_effect(function):
-        raise purity.refusal_for(function)
-
-    def plain(value: Any) -> Any:
-        keep = value is None or isinstance(value, str | Array) or kind_of(value)
-        return value if keep else objects.as_array(value)
-
-    return foreign.call_numba(function, tuple(map(plain, args)), {key: plain(v) for key, v in kwargs.items()})
+    refusal = trace.hints.get(("numba", site)) or purity.refusal_for(function)
+    if not jitted and not function.__module__.startswith("numpy"):
+        raise refusal
+    try:
+        return foreign.call_numba(function, args, kwargs, may_edit=not trace.frames)
+    except Refusal:
+        raise refusal from None
 
 
 def _construct(class_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -106,21 +109,30 @@ def _construct(class_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     return instance
 
 
+def _guarded(value: Any) -> Any:
+    """A known value as a Python object. An array is made read-only, in case it is the ``out`` of the call."""
+    if not isinstance(value, np.ndarray):
+        return thaw(value)
+    current().made_at.setdefault(id(arrays.owner(value)), (arrays.owner(value), None))
+    view = value.view()
+    view.flags.writeable = False
+    return view
+
+
 def fold(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call a pure function now. Its result keeps Python's value, and travels as data."""
-    made_at, receiver = current().made_at, getattr(function, "__self__", None)
-    for part in objects.parts((receiver, *args, *kwargs.values())):
-        if isinstance(part, np.ndarray):
-            made_at.setdefault(id(arrays.owner(part)), (arrays.owner(part), None))
+    name = purity.name_of(function)
+    _guarded(getattr(function, "__self__", None))
     try:
-        result = function(*map(thaw, args), **{key: thaw(value) for key, value in kwargs.items()})
+        result = function(*map(_guarded, args), **{key: _guarded(value) for key, value in kwargs.items()})
         if isinstance(result, Iterator):
-            result = tuple(item for item, _ in zip(result, range(_LONGEST_ITERATOR), strict=False))
+            result = tuple(itertools.islice(result, _LONGEST_ITERATOR))
     except Exception as error:
+        if "read-only" in str(error):
+            raise SideEffect(f"{name} writes into an array that may outlive the call", "use its result") from error
         throw(type(error))
     if isinstance(result, tuple) and len(result) == _LONGEST_ITERATOR:
-        raise Refusal(f"{purity.name_of(function)} gives too many items", "use range or an array")
-    fresh = purity.name_of(function) in ("copy", "tolist", "sorted", "add", "mul")
-    if fresh and type(result) in (list, dict):
+        raise Refusal(f"{name} gives too many items", "use range or an array")
+    if name in ("copy", "tolist", "sorted", "split", "add", "mul") and type(result) in (list, dict):
         return objects.new_list(result) if isinstance(result, list) else objects.new_dict(result)
-    return arrays.adopt(result) if purity.is_library(function) or isinstance(function, np.ufunc) else result
+    return arrays.adopt(result) if purity.is_library(function) else result

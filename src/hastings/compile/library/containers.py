@@ -1,6 +1,7 @@
 """Tuples, lists and dicts, and what a loop can run over."""
 
 import copy
+import dataclasses
 import functools
 import operator
 import types
@@ -25,8 +26,9 @@ from hastings.compile.symbolic.objects import (
     own,
 )
 from hastings.compile.symbolic.scalars import Scalar, kind_of
-from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, current, throw, throw_if
+from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, current, throw_if
 
+_SHORT_LIST = 32
 QUIET = Symbol()  # a context that only silences warnings
 
 
@@ -72,6 +74,10 @@ def pick(items: Any, position: Any) -> Any:
         return objects.retuple(type(first), columns) if isinstance(first, tuple) else _locked(new_list(columns))
     if alike and isinstance(first, dict) and all(item.keys() == first.keys() for item in items):
         return _locked(new_dict((key, pick([item[key] for item in items], position)) for key in first))
+    if alike and dataclasses.is_dataclass(first) and not isinstance(first, Symbol):
+        names = [field.name for field in dataclasses.fields(first)]
+        if getattr(first, "__dict__", {}).keys() == set(names):
+            return _locked(objects.new_box(type(first), pick(list(map(vars, items)), position).contents))
     if all(map(kind_of, items)):
         array = as_array(items if isinstance(items, tuple) else tuple(items))
         return scalars.cast(array.read((position,)), array.kind, all(map(scalars.is_python, items)))
@@ -105,7 +111,8 @@ def sequence(value: Any) -> Sequence:
     if is_box(value, list) or is_box(value, dict):
         items = tuple(value.contents)
     elif isinstance(value, Symbol):
-        throw(TypeError if isinstance(value, Scalar) else None)
+        throw_if(isinstance(value, Scalar), TypeError)
+        raise Refusal("it loops over an object that it made", "loop over a list or an array")
     else:
         items = value if isinstance(value, tuple) else fold(tuple, value)
     return Sequence(len(items), functools.partial(pick, items), items if isinstance(value, Box | tuple) else ())
@@ -165,9 +172,25 @@ def map_(function: Any, *iterables: Any) -> Any:
     return [function(*items) for items in zip(*iterables, strict=False)]
 
 
-@rewrite("builtins", always=True)
+@primitive("builtins", always=True)
 def list_(iterable: Any = ()) -> Any:
-    return [item for item in iterable]  # noqa: C416 - this is what ``list`` means here
+    length = sequence(iterable).length
+    if isinstance(length, int) and (is_known(iterable) or length <= _SHORT_LIST):
+        return new_list(items_of(iterable))
+    return call(map_, lambda item: item, iterable)
+
+
+@primitive("builtins", "list.pop", always=True)
+def _pop_item(box: Any, position: int = -1) -> Any:
+    items = list(items_of(own(box)))
+    value = items.pop(indexing.checked(position, len(items)))
+    box.replace(tuple(items))
+    return value
+
+
+@rewrite("builtins", "list.insert", always=True)
+def _insert(items: Any, position: int, value: Any) -> None:
+    items[position:position] = [value]
 
 
 @primitive("builtins")

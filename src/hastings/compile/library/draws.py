@@ -199,6 +199,17 @@ def multivariate_normal(rng: Any, mean: Any, cov: Any, size: Any = None, *, meth
     return np.asarray(mean) + rng.standard_normal((*shape, len(mean))) @ factor.T
 
 
+def multinomial(rng: Any, n: int, pvals: Any) -> Any:
+    if not np.all((np.asarray(pvals) >= 0) & (np.asarray(pvals) <= 1)) or np.sum(pvals[:-1]) > 1 + 1e-12 or n < 0:
+        raise ValueError
+    counts, rest = np.zeros(len(pvals), int), 1.0
+    for k in range(len(pvals) - 1):
+        counts[k] = rng.binomial(n, min(pvals[k] / rest, 1.0)) if n else 0
+        n, rest = n - counts[k], rest - pvals[k]
+    counts[-1] = n
+    return counts
+
+
 def dirichlet(rng: Any, alpha: Any) -> Any:
     if np.max(alpha) < 0.1:  # NumPy then breaks a stick instead
         unsupported("rng.dirichlet with every alpha below 0.1") if known(alpha) else leave_to_python()
@@ -209,7 +220,7 @@ def dirichlet(rng: Any, alpha: Any) -> Any:
 _METHODS: dict[str, Any] = {
     **{name: primitive()(functools.partial(_law, name)) for name in _LAWS},
     **{f.__name__: f for f in (random, uniform, integers, binomial, shuffle, permutation, choice, dirichlet)},
-    "multivariate_normal": multivariate_normal,
+    **{f.__name__: f for f in (multinomial, multivariate_normal)},
 }
 
 

@@ -61,7 +61,8 @@ def _tail(law: Any, x: Any, args: Any, kwds: Any, name: str) -> Any:
     left, right = (none, whole) if name.endswith("cdf") else (whole, none)
     value = np.clip(value, none, whole) if discrete and name in ("cdf", "sf") else value
     value = np.where(z >= high, right, np.where(z < low if discrete else z <= low, left, value))
-    return np.where(valid & ~np.isnan(z), value, np.nan)
+    value = np.where(valid & ~np.isnan(z), value, np.nan)
+    return np.where(z >= high, 0.0, value) if discrete and name == "logcdf" else value  # as SciPy, valid or not
 
 
 def _front(name: str) -> Any:
@@ -171,7 +172,7 @@ rewrite(_STATS, "skewnorm._cdf")(lambda _, x, a: np.vectorize(_skewnorm_tail)(x,
 
 
 def _vonmises_tail(x: float, kappa: float) -> float:
-    """Hill's Algorithm 518 (1977): a Fourier series by backward recursion, or a corrected normal law for a large κ."""
+    """Hill's Algorithm 518 (1977): a Fourier series by backward recursion, or a normal law for a large κ."""
     from scipy.special import i0e, ndtr
 
     turns = np.rint(x / (2 * np.pi))
@@ -180,7 +181,7 @@ def _vonmises_tail(x: float, kappa: float) -> float:
         z = np.sqrt(2 / np.pi) / i0e(kappa) * np.sin(x / 2)
         return turns + ndtr(z)
     ratio, series = 0.0, 0.0
-    for n in range(int(30 + abs(kappa)), 0, -1):
+    for n in range(int(28 + abs(kappa) / 2 - 100 / (abs(kappa) + 5)), 0, -1):
         ratio = kappa / (2 * n + kappa * ratio)
         series = ratio * (np.sin(n * x) / n + series)
     return turns + np.clip(0.5 + x / (2 * np.pi) + series / np.pi, 0, 1)
@@ -243,6 +244,21 @@ primitive(_MULTIVARIATE, "multivariate_normal_gen.__call__")(lambda _, *args, **
 rewrite(_STATS, "multivariate_normal.logpdf")(lambda _, x, *args, **kwds: _Normal(*args, **kwds).logpdf(x))
 rewrite(_STATS, "multivariate_normal.pdf")(lambda _, x, *args, **kwds: _Normal(*args, **kwds).pdf(x))
 rewrite(_MULTIVARIATE, "multivariate_normal_frozen.logpdf")(lambda law, x: _normal_logpdf(x, law.mean, *_factors(law)))
+
+
+@rewrite(_STATS, "gaussian_kde.logpdf")
+def _kde_logpdf(kde: Any, x: Any) -> Any:
+    from scipy.special import logsumexp
+
+    x = np.atleast_2d(x)
+    rows = x.T if len(x) == kde.d else x.reshape(1, kde.d)
+    whiten = np.linalg.inv(np.linalg.cholesky(kde.covariance)).T
+    squares = np.sum(((rows @ whiten)[:, None] - kde.dataset.T @ whiten) ** 2, -1)
+    constant = np.sum(np.log(np.diagonal(whiten))) - 0.5 * kde.d * _LOG_TWO_PI
+    return logsumexp(np.log(kde.weights) - 0.5 * squares, -1) + constant
+
+
+rewrite(_STATS, "gaussian_kde.evaluate")(lambda kde, points: np.exp(_kde_logpdf(kde, points)))
 
 
 class _Dirichlet:

@@ -1,5 +1,6 @@
 """Products of arrays and small dense linear algebra, as loops of our own: no BLAS, so no threads of its own."""
 
+import functools
 import math
 from typing import Any
 
@@ -62,6 +63,7 @@ def dot(a: Any, b: Any) -> Any:
     return np.asarray(a) @ np.asarray(b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
 
 
+rewrite("numpy.linalg", "multi_dot")(lambda matrices: functools.reduce(np.dot, matrices))
 rewrite("numpy", "vdot")(lambda a, b: np.ravel(a) @ np.ravel(b))
 rewrite("numpy", "inner")(lambda a, b: np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 else b))
 rewrite("numpy", "vecdot")(lambda a, b, axis=-1: np.sum(np.multiply(a, b), axis))

@@ -19,7 +19,7 @@ from hastings.compile.symbolic.trace import code, current, throw_if
 _SAME_NAME = """cbrt copysign cos cosh degrees exp exp2 expm1 fabs fmod hypot isfinite isinf isnan log10 log1p log2
     radians sin sinh sqrt tan tanh"""
 _ARCS = "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh"
-_DOMAINS = {
+_DOMAINS: dict[str, Any] = {
     **dict.fromkeys(("log", "log2", "log10"), lambda x: x <= 0),
     **dict.fromkeys(("sin", "cos", "tan"), lambda x: equal(absolute(x), math.inf)),
     **dict.fromkeys(("asin", "acos"), lambda x: absolute(x) > 1),

@@ -67,10 +67,15 @@ def _binary(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
         return fold(getattr(operator, f"__{name}__"), a, b)
     if kind_of(a) and kind_of(b) and scalars.is_python(a) and scalars.is_python(b):
         return _on_python_numbers(name, ufunc, a, b)
-    if name in ("eq", "ne") and any(value is None or isinstance(value, str) for value in (a, b)):
-        return name == "ne"
-    if a is TEXT or isinstance(a, str):
+    if name in ("add", "mod") and (a is TEXT or isinstance(a, str)):
         return TEXT
+    if (
+        name in ("eq", "ne")
+        and a is not TEXT
+        and b is not TEXT
+        and any(v is None or isinstance(v, str) for v in (a, b))
+    ):
+        return name == "ne"
     if _is_sequence(a) or _is_sequence(b):
         other = b if _is_sequence(a) else a
         if _is_sequence(other) or (name == "mul" and kind_of(other) == "i"):

@@ -17,7 +17,7 @@ _PURE_MODULES = (
     *(f"scipy.{name}." for name in ("ndimage", "fft", "sparse", "constants", "_lib", "_external")),
 )
 _RANDOM_MODULES = "numpy.random.", "random.", "_random.", "secrets.", "scipy.stats._qmc."
-_RANDOM_NAMES = {"rvs", "resample", "sample", "random"}
+_RANDOM_NAMES = {"rvs", "resample", "sample", "random", "random_array", "rand"}
 _PURE_BUILTINS = """abs all any ascii bin bool callable chr complex divmod float format frozenset hex int issubclass
     len max min ord pow range repr round set slice sorted str sum tuple"""
 _PURE_METHODS = "copy count get index items keys values"  # of lists, dicts and sets
@@ -41,7 +41,7 @@ def name_of(function: Any) -> str:
 
 
 def is_library(function: Any) -> bool:
-    return _home(function).startswith((*_PURE_MODULES, "scipy."))
+    return isinstance(function, np.ufunc) or _home(function).startswith((*_PURE_MODULES, "scipy."))
 
 
 def is_random(function: Any) -> bool:

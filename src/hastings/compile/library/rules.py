@@ -1,6 +1,7 @@
 """The table of functions that have a rule. It is ours alone: nothing is registered with Numba or patched in SciPy."""
 
-import functools
+import contextlib
+import operator
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -51,10 +52,8 @@ def rewrite(module: str = "", names: str = "", always: bool = False) -> Callable
 def rule_for(function: Any) -> Rule | None:
     for module in _WAITING.keys() & sys.modules.keys():
         for name, rule in _WAITING.pop(module):
-            original = functools.reduce(
-                lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules[module]
-            )
-            if original is not None:  # some names come and go between versions
+            with contextlib.suppress(AttributeError):  # some names come and go between versions
+                original = operator.attrgetter(name)(sys.modules[module])
                 original = getattr(original, "__func__", original)
                 _RULES[id(original)] = original, rule
     return _RULES.get(id(function), (None, None))[1]

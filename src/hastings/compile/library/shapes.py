@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from hastings.compile.library import containers
-from hastings.compile.library.calls import call, fold
-from hastings.compile.library.rules import primitive, rewrite
+from hastings.compile.library.calls import call
+from hastings.compile.library.rules import known, primitive, rewrite, unsupported
 from hastings.compile.library.ufuncs import elementwise
 from hastings.compile.symbolic import arrays, indexing, scalars
 from hastings.compile.symbolic.arrays import Array, Index, simplest
-from hastings.compile.symbolic.objects import as_array, is_box, is_known, thaw
+from hastings.compile.symbolic.objects import as_array, is_box, thaw
 from hastings.compile.symbolic.scalars import DTYPES, Scalar, kind_of
 from hastings.compile.symbolic.trace import Refusal, Symbol, throw_if
 
@@ -193,6 +193,26 @@ primitive("numpy", "atleast_1d")(functools.partial(_at_least, 1))
 primitive("numpy", "atleast_2d")(functools.partial(_at_least, 2))
 
 
+rewrite("numpy", "fromiter", always=True)(lambda values, dtype: np.array(list(values), dtype))
+rewrite("numpy", "delete")(lambda a, obj, axis=None: np.take(a, _kept(np.size(a, axis), obj), axis))
+
+
+def _kept(length: int, dropped: Any) -> Any:
+    if known(length, dropped):
+        return np.delete(np.arange(length), dropped)
+    keep = np.ones(length, bool)
+    keep[dropped] = False
+    return np.flatnonzero(keep)
+
+
+@rewrite("numpy")
+def insert(a: Any, obj: int, values: Any) -> Any:
+    a = np.ravel(a)
+    if not -len(a) <= obj <= len(a):
+        raise IndexError
+    return np.concatenate((a[:obj], np.ravel(np.asarray(values, a.dtype)), a[obj:]))
+
+
 @rewrite("numpy")
 def stack(arrays: Any, axis: int = 0) -> Any:
     return np.moveaxis(np.array(arrays), 0, axis)
@@ -200,15 +220,9 @@ def stack(arrays: Any, axis: int = 0) -> Any:
 
 @rewrite("numpy")
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a = np.ravel(a) if axis is None else a
-    return np.take(a, _repeated(np.shape(a)[axis or 0], repeats), axis or 0)
-
-
-@primitive()
-def _repeated(length: Any, repeats: Any) -> Any:
-    if not is_known((length, repeats)):
-        raise Refusal("np.repeat is given a count that depends on the parameters")
-    return fold(np.repeat, np.arange(length), repeats)
+    if not known(np.size(a, axis), repeats):
+        unsupported("np.repeat with a count that depends on the parameters")
+    return np.take(a, np.repeat(np.arange(np.size(a, axis)), repeats), axis)
 
 
 @rewrite("numpy")

@@ -1,10 +1,10 @@
-"""SciPy's special functions that are not ufuncs, its splines, and its rules for integrating samples."""
+"""SciPy's special functions that are not ufuncs, and its splines."""
 
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.library.rules import known, rewrite, unsupported
+from hastings.compile.library.rules import rewrite, unsupported
 
 
 @rewrite("scipy.special")
@@ -83,34 +83,3 @@ def _interp1d(table: Any, x: Any) -> Any:
         raise ValueError
     below, above = table._fill_value_below[0], table._fill_value_above[0]
     return np.where(x < table.x[0], below, np.where(x > table.x[-1], above, value))
-
-
-def _trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:
-    y = np.moveaxis(np.asarray(y), axis, -1)
-    width = dx if x is None else np.diff(np.asarray(x) if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
-    return width * (y[..., 1:] + y[..., :-1]) / 2
-
-
-@rewrite("numpy", "trapezoid trapz")
-@rewrite("scipy.integrate")
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    return np.sum(_trapezoids(y, x, dx, axis), -1)
-
-
-@rewrite("scipy.integrate")
-def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1, initial: Any = None) -> Any:
-    sums = np.cumsum(_trapezoids(y, x, dx, axis), -1)
-    if initial is not None:
-        sums = np.concatenate((np.zeros((*sums.shape[:-1], 1)), sums), -1)
-    return np.moveaxis(sums, -1, axis)
-
-
-@rewrite("scipy.integrate")
-def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Any:
-    """The rule is linear in y, so SciPy gives its weights."""
-    from scipy.integrate import simpson
-
-    y = np.moveaxis(np.asarray(y), axis, -1)
-    if not known(x) or np.ndim(x) > 1 or y.shape[-1] > 2000:
-        unsupported("simpson on more than 2000 points, or on points that depend on the parameters")
-    return y @ simpson(np.eye(y.shape[-1]), x=x) * (dx if x is None else 1)

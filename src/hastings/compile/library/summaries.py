@@ -23,18 +23,30 @@ def _drop_nan(a: Any, filler: Any) -> Any:
     return a[~np.isnan(a)] if filler is None else np.where(np.isnan(a), filler, a)
 
 
-def _reduction(name: str, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    values = _without_gaps(a, {"add": 0, "multiply": 1}.get(name))
-    return reductions.reduce(name, as_array(call(np.asarray, values, dtype)), axis, keepdims is True)
+def _reduction(
+    ufunc: np.ufunc,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    values = call(np.asarray, _without_gaps(a, ufunc.identity), dtype)
+    if where is not True:
+        values = call(np.where, where, values, initial if ufunc.identity is None else ufunc.identity)
+    result = reductions.reduce(ufunc.__name__, as_array(values), axis, keepdims is True)
+    return result if initial is None else call(ufunc, result, initial)
 
 
 for _names, _ufunc in {
-    "sum": "add",
-    "prod": "multiply",
-    "max amax": "maximum",
-    "min amin": "minimum",
-    "all": "logical_and",
-    "any": "logical_or",
+    "sum": np.add,
+    "prod": np.multiply,
+    "max amax": np.maximum,
+    "min amin": np.minimum,
+    "all": np.logical_and,
+    "any": np.logical_or,
 }.items():
     primitive("numpy", _names)(functools.partial(_reduction, _ufunc))
 
@@ -56,6 +68,14 @@ def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> A
 rewrite("numpy", "std")(lambda a, axis=None, **options: np.sqrt(np.var(a, axis, **options)))
 rewrite("numpy", "nansum")(lambda a, axis=None, **options: np.sum(np.where(np.isnan(a), 0, a), axis, **options))
 rewrite("numpy", "nanmean")(lambda a, axis=None: np.nansum(a, axis) / np.sum(~np.isnan(a), axis))
+rewrite("numpy", "nanmax")(lambda a, axis=None: np.fmax.reduce(a, axis))
+rewrite("numpy", "nanmin")(lambda a, axis=None: np.fmin.reduce(a, axis))
+rewrite("numpy", "isin")(lambda element, among: np.any(np.equal.outer(element, np.ravel(among)), -1))
+rewrite("numpy", "ptp")(lambda a, axis=None: np.max(a, axis) - np.min(a, axis))
+rewrite("numpy", "correlate")(lambda a, v: np.convolve(a, np.flip(v), "valid"))
+rewrite("numpy", "logspace")(lambda start, stop, num=50, base=10.0: base ** np.linspace(start, stop, num))
+rewrite("numpy", "poly1d")(lambda coefficients: functools.partial(np.polyval, np.array(coefficients)))
+rewrite("numpy.polynomial", "Polynomial")(lambda coef: functools.partial(np.polyval, np.array(coef)[::-1]))
 rewrite("numpy", "count_nonzero")(lambda a, axis=None: np.sum(np.asarray(a) != 0, axis))
 rewrite("numpy", "cumsum")(lambda a, axis=None: np.add.accumulate(a, axis))
 rewrite("numpy", "cumprod")(lambda a, axis=None: np.multiply.accumulate(a, axis))
@@ -116,6 +136,56 @@ def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any
     steps = np.reshape(np.arange(num), (num,) + (1,) * np.ndim(stop - start))
     values = steps * ((stop - start) / max(num - endpoint, 1)) + start
     return np.where(steps == num - 1, stop, values) if endpoint and num > 1 else values
+
+
+@rewrite("numpy")
+def argsort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    """Shell's sort, with Knuth's gaps. Ties keep their order, and NaN comes last."""
+    a = np.ravel(a) if axis is None else np.asarray(a)
+    if a.ndim > 1:
+        return np.moveaxis(np.array([argsort(row) for row in np.moveaxis(a, axis, -1)]), -1, axis)
+    order, gap = np.arange(len(a)), 1
+    while gap < len(a) // 3:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(gap, len(a)):
+            moving, j = order[i], i
+            while j >= gap and _before(a[moving], a[order[j - gap]], moving < order[j - gap]):
+                order[j], j = order[j - gap], j - gap
+            order[j] = moving
+        gap //= 3
+    return order
+
+
+def _before(a: Any, b: Any, earlier: Any) -> Any:
+    return (a < b) | ((a == b) & earlier) | (np.isnan(b) & (earlier | ~np.isnan(a)))
+
+
+@rewrite("numpy")
+def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    if axis is None or np.ndim(a) == 1:
+        return np.ravel(a)[argsort(a, None)]
+    return np.moveaxis(np.array([sort(row) for row in np.moveaxis(a, axis, -1)]), -1, axis)
+
+
+@rewrite("numpy")
+def median(a: Any, axis: Any = None) -> Any:
+    ranked = sort(a, None) if axis is None else np.moveaxis(sort(a, axis), axis, 0)
+    middle = (ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
+    return np.where(np.isnan(ranked[-1]), np.nan, middle)
+
+
+@rewrite("numpy")
+def quantile(a: Any, q: Any) -> Any:
+    if np.any(np.less(q, 0) | np.greater(q, 1)):
+        raise ValueError
+    ranked = sort(a, None)
+    return np.where(
+        np.isnan(ranked[-1]), np.nan, np.interp(np.multiply(q, len(ranked) - 1), np.arange(len(ranked)), ranked)
+    )
+
+
+rewrite("numpy", "percentile")(lambda a, q: quantile(a, np.divide(q, 100)))
 
 
 def _bisect(a: Any, value: Any, right: bool) -> int:

@@ -57,15 +57,20 @@ def store_in(target: Any, result: Any) -> Any:
 
 
 @primitive("numpy", "ufunc.__call__", always=True)
-def apply(ufunc: np.ufunc, *args: Any, out: Any = None, dtype: Any = None, subok: bool = True) -> Any:
-    values, targets = args[: ufunc.nin], (*args[ufunc.nin :], *(out if isinstance(out, tuple) else [out]))
+def apply(
+    ufunc: np.ufunc, *args: Any, out: Any = None, where: Any = True, dtype: Any = None, subok: bool = True
+) -> Any:
+    values, target = args[: ufunc.nin], args[ufunc.nin] if args[ufunc.nin :] else out
+    target = target[0] if isinstance(target, tuple) else target
     if dtype is not None:
         values = tuple(call(np.asarray, value, dtype) for value in values)
     if ufunc in (np.power, np.float_power):
         result = power(call(np.asarray, values[0], float) if ufunc is np.float_power else values[0], values[1])
     else:
         result = elementwise(elementary.kernel(ufunc), *values)
-    return result if targets[0] is None or targets[0] is ... else store_in(targets[0], result)
+    if target is None or target is ...:
+        return result
+    return store_in(target, result if where is True else call(np.where, where, result, target))
 
 
 def power(base: Any, exponent: Any) -> Any:

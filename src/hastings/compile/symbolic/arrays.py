@@ -18,6 +18,7 @@ Index = tuple[Any, ...]  # known or run-time integers; a shape is one too
 Reader = Callable[[Index], Any]
 
 _CHEAP = 12  # an element that takes less work than this is computed again rather than stored
+_HEAVY = 30
 _DATA = SideEffect("it changes an array that outlives the call", "work on a copy: a = a.copy()")
 
 
@@ -86,10 +87,13 @@ def loop(shape: Index) -> Iterator[Index]:
     out.work += 2 * _CHEAP
     position = counter.get()
     _, done = out.branch((position < shape[0]).ref)
+    work, blocks = out.work, len(out.blocks)
     with loop(shape[1:]) as rest:
         yield (position, *rest)
     counter.set(Scalar("i", out.let(f"add nuw nsw i64 {position.ref}, 1")))
-    out.jump(head)
+    # LLVM will not overlap the turns of a long, straight body, for fear of spilling. Waiting on each is far worse.
+    heavy = len(out.blocks) == blocks and out.work - work > _HEAVY and (isinstance(shape[0], Scalar) or shape[0] >= 64)
+    out.repeat(head, *['!"llvm.loop.interleave.count", i32 4'] * heavy)
     out.block = done
 
 
@@ -215,7 +219,7 @@ def from_known(value: Any) -> Array:
     if kind not in DTYPES:
         raise Refusal(f"it computes with an array of {data.dtype}", "use real numbers")
     site = trace.made_at.get(id(owner(data)), (None, None))[1]
-    data = np.require(data, DTYPES[kind], "CA")
+    data = np.require(data, DTYPES[kind], ["C", "A"])
     pointer = trace.code.array_datum(data)
     store = Store(site, locked=None if site else _DATA, external=not site)
     array = in_memory(lambda: pointer, data.shape, data.dtype, store, ", !invariant.load !{}")
@@ -275,7 +279,14 @@ def reshape(array: Array, shape: Index) -> Array:
         return (rest, *positions[::-1]) if array.shape else ()
 
     flat = array.flat if array.flat is not None else array.view((array.size,), unravel)
-    return replace(flat.view(shape, lambda index: (offset(index, shape),)), flat=flat)
+    result = replace(flat.view(shape, lambda index: (offset(index, shape),)), flat=flat)
+    if array.flat is None and array.ndim > 1 and not array.store.site:
+        result.write = flat.write = _ambiguous_write
+    return result
+
+
+def _ambiguous_write(_index: Index, _value: Any) -> None:
+    raise Refusal("it edits a reshaped view, which NumPy may or may not have copied", "edit a copy")
 
 
 def transpose(array: Array, axes: Iterable[int]) -> Array:

@@ -75,6 +75,12 @@ class Code:
     def jump(self, to: Block) -> None:
         self.do(f"br label %{to.label}")
 
+    def repeat(self, head: Block, *options: str) -> None:
+        """Jump back to the head of a loop, with options for LLVM's passes."""
+        node = f"!{len(self.definitions)}"
+        self.definitions[node] = f"{node} = distinct !{{{', '.join([node, *(f'!{{{each}}}' for each in options)])}}}"
+        self.do(f"br label %{head.label}, !llvm.loop {node}")
+
     def branch(self, condition: str) -> tuple[Block, Block]:
         """End the block with a test. Gives the blocks for true and for false, and carries on in the first."""
         yes, no = self.new_block(), self.new_block()

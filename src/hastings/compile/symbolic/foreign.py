@@ -2,18 +2,19 @@
 
 import ctypes
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError
 from numba.core.runtime import nrt
 from numba.np.numpy_support import as_dtype
 
 from hastings.compile.symbolic import arrays, scalars
 from hastings.compile.symbolic.arrays import Array, Buffer, Store
+from hastings.compile.symbolic.objects import as_array
 from hastings.compile.symbolic.scalars import DTYPES, Scalar, kind_of, typed
 from hastings.compile.symbolic.trace import Refusal, code, throw_if
 
@@ -95,33 +96,43 @@ def _jitted(function: Callable[..., Any], arguments: str, signature: tuple[Any, 
         dispatcher = numba.njit(signature, error_model="numpy", boundscheck=True, no_cpython_wrapper=True)(
             scope["call"]
         )
-    except NumbaError as error:
+    except Exception as error:
         raise Refusal(f"{function.__name__} has no compiled form for these arguments") from error
     return dispatcher.overloads[signature]
 
 
-def call_numba(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Numba's version of a NumPy function, on copies of its arguments. If it raises, Python decides."""
-    spelled, signature, passed = [], [], []
+def _array_words(value: Any, may_edit: bool) -> tuple[Any, list[str]]:
+    """An array's Numba type, and its parts: owner, parent, size, item size, data, shape and strides."""
+    array = as_array(value)
+    dtype = DTYPES[array.kind]
+    if isinstance(value, np.ndarray):
+        pointer, may_edit = code().array_datum(np.require(value, dtype, ["C", "A"])), False
+    else:
+        buffer = Buffer(array.kind, array.size)
+        arrays.fill(buffer.reserve(array.shape), array.read)
+        pointer = buffer.pointer()
+    strides = [math.prod(array.shape[k + 1 :]) * dtype.itemsize for k in range(array.ndim)]
+    words = ["ptr null", "ptr null", typed(array.size, "i"), f"i64 {dtype.itemsize}", f"ptr {pointer}"]
+    type_ = types.Array(numba.from_dtype(dtype), array.ndim, "C", readonly=not may_edit)
+    return type_, [*words, *(typed(number, "i") for number in (*array.shape, *strides))]
+
+
+def call_numba(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], may_edit: bool) -> Any:
+    """A function that Numba can compile. An edit would reach only a copy. If it raises, Python decides."""
+    signature: list[Any] = []
+    spelled, passed = [], []
     for name, value in [*(("", value) for value in args), *((f"{key}=", value) for key, value in kwargs.items())]:
         if value is None or isinstance(value, str | bool):
             spelled.append(name + repr(value))
             continue
         spelled.append(f"{name}a{len(signature)}")
-        if isinstance(value, Array):
-            buffer = Buffer(value.kind, value.size)
-            arrays.fill(buffer.reserve(value.shape), value.read)
-            strides = [functools.reduce(scalars.multiply, value.shape[k + 1 :], 1) for k in range(value.ndim)]
-            numbers = [*value.shape, *(stride * buffer.dtype.itemsize for stride in strides)]
-            passed += ["ptr null", "ptr null", typed(value.size, "i"), f"i64 {buffer.dtype.itemsize}"]
-            passed += [f"ptr {buffer.pointer()}", *(typed(number, "i") for number in numbers)]
-            signature.append(types.Array(numba.from_dtype(buffer.dtype), value.ndim, "C"))
-        elif kind_of(value):
+        if kind_of(value):
             kind = scalars.widest(kind_of(value), "i")
-            passed.append(typed(value, kind))
-            signature.append(numba.from_dtype(DTYPES[kind]))
+            type_, words = numba.from_dtype(DTYPES[kind]), [typed(scalars.as_datum(value), kind)]
         else:
-            raise Refusal(f"{function.__name__} has no compiled form for these arguments")
+            type_, words = _array_words(value, may_edit)
+        signature.append(type_)
+        passed += words
     compiled = _jitted(function, ", ".join(spelled), tuple(signature))
     returned = compiled.signature.return_type
     parts = list(returned) if isinstance(returned, types.BaseTuple) else [returned]
@@ -145,7 +156,7 @@ def strided(pointer: str, shape: tuple[Any, ...], strides: list[Any], dtype: np.
 
 
 def _take(type_: Any, slot: str, start: int) -> Any:
-    """Copy out a result, and release it. An array is: owner, parent, size, item size, data, shape, strides."""
+    """Copy out a result, and release it."""
 
     def place(word: int) -> str:
         return code().let(f"getelementptr i64, ptr {slot}, i64 {start + word}")

@@ -3,6 +3,7 @@
 Numbers pass through a variable. Arrays, and lists that are not the same list on every path, are copied.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -124,8 +125,8 @@ def _box_channel(inner: Channel, type_: type) -> Channel:
     return Channel(send, receive)
 
 
-def _array_channel(kind: str, shape: tuple[int | None, ...], labels: Any, in_loop: bool) -> Channel:
-    buffer = Buffer(kind, None if None in shape else int(np.prod(shape)))
+def _array_channel(kind: str, shape: tuple[Any, ...], labels: Any, in_loop: bool) -> Channel:
+    buffer = Buffer(kind, None if None in shape else math.prod(shape))
     lengths = {axis: Variable("i") for axis, length in enumerate(shape) if length is None}
 
     def send(value: Any, names: Counter[Any]) -> list[Callable[[], Any]]:

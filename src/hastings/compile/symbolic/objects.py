@@ -199,8 +199,10 @@ def parts(value: Any) -> Iterator[Any]:
 
 def is_known(value: Any) -> bool:
     for part in parts(value):
-        plain_box = (is_box(part, list) and not part.pile) or is_box(part, dict)
-        if isinstance(part, Symbol) and not (plain_box and is_known(part.contents)):
+        if is_box(part, dict) or (is_box(part, list) and not part.pile):
+            if not is_known(part.contents):
+                return False
+        elif isinstance(part, Symbol):
             return False
     return True
 

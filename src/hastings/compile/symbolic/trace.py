@@ -97,7 +97,7 @@ def throw(error: type | None) -> NoReturn:
         trace.raised.append((trace.code.block, dict(trace.heap), error))
     else:
         trace.code.jump(trace.code.failure)
-    raise Unreachable
+    raise Unreachable(error)
 
 
 def throw_if(condition: Any, error: type | None) -> None:
