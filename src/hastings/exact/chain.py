@@ -14,7 +14,8 @@ from hastings.errors import DensityError, InputError, TooLargeError
 from hastings.exact import fractions, kernels
 from hastings.exact.kernels import Kernel
 from hastings.exact.mesh import Mesh, lay_mesh
-from hastings.exact.offers import offers
+from hastings.exact.offers import count_offers, offers
+from hastings.exact.pairs import require_room
 from hastings.markov import MarkovChain, rational
 from hastings.markov.balance import Balance
 from hastings.markov.graph import Graph, normalised
@@ -22,7 +23,7 @@ from hastings.markov.matrices import as_fractions, as_graph, log_fractions
 from hastings.markov.states import States, as_states
 from hastings.moves import Cycle, Gibbs, Metropolis, Mixture, Move, Step, Tempering
 from hastings.moves.kinds import as_move
-from hastings.moves.parts import children, descend
+from hastings.moves.parts import children, descend, list_parts
 from hastings.proposals import Table
 from hastings.space import read_block
 from hastings.targets import Target
@@ -93,6 +94,11 @@ def transition_matrix(
             )
     tables = [inner.proposal for inner in moves if isinstance(inner, Metropolis) and isinstance(inner.proposal, Table)]
     mesh = lay_mesh(listed, move, tables, bounds, args)
+    allowed = mesh.space.contains(mesh.points)
+    if not allowed.any():
+        raise InputError(f"None of the listed states is inside the bounds {bounds!r}.")
+    bounded = mesh.subset(allowed)
+    require_room(max(count_offers(p.proposal, bounded, p.on) for p in list_parts(move, mesh.space.names)), len(mesh))
     masses = _masses(log_density, mesh, listed, fractions.exact_weights(log_density, moves))
     support = masses.logs > -np.inf
     inside = _Masses(masses.logs[support], None if masses.weights is None else masses.weights[support])
@@ -125,7 +131,7 @@ def _masses(log_density: Any, mesh: Mesh, states: States, table: np.ndarray | No
         logs = np.full(len(mesh), -np.inf)
         logs[inside] = _evaluate(log_density, mesh.subset(inside), states) + np.log(mesh.widths[inside]).sum(axis=1)
     if logs.max() == -np.inf:
-        raise InputError("None of the listed states is inside the bounds and has a finite log-density.")
+        raise InputError("None of the listed states has a finite log-density.")
     return _Masses(logs, weights)
 
 

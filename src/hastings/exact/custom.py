@@ -12,7 +12,7 @@ from scipy import special
 from hastings.compile.python import Pointwise
 from hastings.errors import InputError, TooLargeError
 from hastings.exact.mesh import Mesh
-from hastings.exact.pairs import all_pairs
+from hastings.exact.pairs import all_pairs, count_pairs
 from hastings.proposals import Custom
 
 MOST_CALLS = 10**7
@@ -28,7 +28,7 @@ def custom_density(
             "Custom with symmetric=True does not state its probabilities, so it has no transition matrix. "
             "Give it a log_q, or list them in a proposals.Table."
         )
-    if (calls := (np.bincount(mesh.groups(on)) ** 2.0).sum()) > MOST_CALLS:
+    if (calls := count_pairs(mesh, on, np.full(len(on), np.inf))) > MOST_CALLS:
         raise TooLargeError(
             f"The matrix needs log_q at {calls:,.0f} pairs of states; the limit is {MOST_CALLS:,}. "
             "List fewer states, or use a sparse proposals.Table."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from hastings.exact.mesh import Mesh
 from hastings.exact.offers import Offers
@@ -30,18 +30,24 @@ def metropolis(offers: Offers, log_mass: np.ndarray, log_cells: np.ndarray, bark
     if power:
         log_r += power * term
     log_r[np.abs(log_r) < 2e-15] = 0.0  # a tie that rounding broke would hide a period
-    if barker:
-        log_accept, reject = -np.logaddexp(0, -log_r), np.exp(-np.logaddexp(0, log_r))
-    else:
-        log_accept = np.minimum(log_r, 0)
-        reject = -np.expm1(log_accept)
+    log_accept, reject = _rule(log_r, barker)
     stay = q.stay + offers.lost + q.row_sums(q.values * reject)
     live = log_accept > -np.inf
     values, logs = (q.values * np.exp(log_accept))[live], (q.logs + log_accept)[live]
     graph = Graph(q.rows[live], q.columns[live], values, logs, stay, -np.inf)
-    # A candidate in the same cell is a new point with r = 1, while a discrete one is the state itself.
-    accepted = graph.leave + q.stay * (0.5 if barker and real else 1.0)
+    accepted = graph.leave + q.stay
+    if real:  # a candidate in the same cell is then a new point, just above or below, which may be rejected
+        jumps = np.array([offers.jump, -offers.jump])
+        accepted -= q.stay * (special.expit(-jumps) @ _rule(power * jumps, barker)[1])
     return Kernel(graph, np.column_stack([accepted, np.ones(q.size)]))
+
+
+def _rule(log_r: np.ndarray, barker: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The log probability of acceptance, min(1, r) or r / (1 + r), and the probability of rejection."""
+    if barker:
+        return special.log_expit(log_r), special.expit(-log_r)
+    log_accept = np.minimum(log_r, 0)
+    return log_accept, -np.expm1(log_accept)
 
 
 def gibbs(mesh: Mesh, on: tuple[int, ...], log_mass: np.ndarray) -> Kernel:

@@ -1,5 +1,6 @@
-"""The listed states as a move sees them: which coordinates are discrete, and the cell that each real value stands for."""
+"""The listed states as a move sees them: which coordinates are discrete, and each real value's cell."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -72,8 +73,14 @@ def lay_mesh(states: States, move: Any, tables: list[Table], bounds: Any, args: 
     middle = points[[inside[len(inside) // 2] if len(inside) else 0]]
     space = _with_kinds(Site(space, (), middle, args), list_parts(move, names), nodes)
     corners, widths = points.copy(), np.ones(points.shape)
-    for j in np.flatnonzero(~space.discrete):
-        axis = States(nodes).axes[j]
+    real = np.flatnonzero(~space.discrete)
+    axes = States(nodes[:, real]).axes if len(real) else []
+    if len(axes) > 1 and math.prod(len(axis.levels) for axis in axes) > 20 * len(nodes):
+        raise InputError(
+            "Real coordinates need states on a rectangular mesh, such as itertools.product(xs, ys), but these are "
+            "scattered. For a move among discrete states, say discrete=True."
+        )
+    for j, axis in zip(real, axes, strict=True):
         cells = _cells(axis.levels.astype(float), space.low[j], space.high[j], names[j])
         points[:, j], corners[:, j], widths[:, j] = (each[axis.codes] for each in cells)
     return Mesh(space, args, nodes, points, corners, widths)
@@ -117,8 +124,8 @@ def _with_kinds(site: Site, parts: tuple[Part, ...], nodes: np.ndarray) -> Space
         if "real" in kinds or (kinds == {"any"} and nodes.dtype.kind == "f"):
             continue
         listed[j] = True
+        # Only a unit of 1 makes functions receive integers. Any other just sets the slack at the bounds.
         unit[j] = 1.0 if whole and (spacings == np.rint(spacings)).all() else spacings.min(initial=0.5)
-        unit[j] /= 1 + (unit[j] == 1 and not whole)
     return replace(space, unit=unit, listed=listed)
 
 
@@ -126,16 +133,19 @@ def _cells(levels: np.ndarray, low: float, high: float, name: str) -> tuple[np.n
     """Each level's point, and the low end and width of its cell. Cells meet halfway and stop at the bounds."""
     if len(levels) < 2:
         raise InputError(f"The move takes real steps on {name}, so the states must form a mesh of at least two values.")
-    edges = np.concatenate([[2 * levels[0] - levels[1]], levels, [2 * levels[-1] - levels[-2]]])
-    edges = (edges[1:] + edges[:-1]) / 2
-    slack = 1e-6 * np.diff(edges)
-    kept = np.flatnonzero((levels >= low - slack) & (levels <= high + slack))
-    points, corners, widths = levels.copy(), levels.copy(), np.ones(len(levels))
-    if len(kept):
-        edges = edges[kept[0] : kept[-1] + 2].clip(low, high)
-        corners[kept], sizes = edges[:-1], np.diff(edges)
-        usual = np.median(sizes)
-        widths[kept] = np.where(np.abs(sizes - usual) <= 1e-6 * usual, usual, sizes)
-        on_bound = kept[(levels[kept] <= low + slack[kept]) | (levels[kept] >= high - slack[kept])]
-        points[on_bound] = corners[on_bound] + widths[on_bound] / 2
-    return points, corners, widths
+    gaps = np.diff(levels)
+    around = np.pad(gaps, 1, mode="edge")
+    before, after = around[:-2], around[2:]
+    # A long gap between even spacings is a hole in the mesh, and belongs to no cell.
+    halves = np.where((gaps > 1.5 * before) & np.isclose(before, after, rtol=1e-3, atol=0), before, gaps) / 2
+    below, above = np.append(halves[0], halves), np.append(halves, halves[-1])
+    slack = 1e-6 * (below + above)
+    kept = (levels >= low - slack) & (levels <= high + slack)
+    # The outermost cells reach a bound that the mesh crosses.
+    corners = np.where(np.append(False, ~kept[:-1]), low, levels - below).clip(min=low)
+    tops = np.where(np.append(~kept[1:], False), high, levels + above).clip(max=high)
+    widths = np.where(kept, tops - corners, 1.0)
+    usual = np.median(gaps)
+    widths[kept & (np.abs(widths - usual) <= 1e-6 * usual)] = usual
+    on_bound = kept & ((levels <= low + slack) | (levels >= high - slack))
+    return np.where(on_bound, corners + widths / 2, levels), corners, widths

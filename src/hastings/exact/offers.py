@@ -4,7 +4,7 @@ A proposal with a density offers a cell with its density there times the cell's 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from hastings.compile.python import Pointwise
 from hastings.errors import DensityError, InputError
 from hastings.exact.custom import custom_density
 from hastings.exact.mesh import Mesh
-from hastings.exact.pairs import all_pairs, require_room
-from hastings.exact.walks import NORMAL, log_step, walk_density
+from hastings.exact.pairs import all_pairs, count_pairs
+from hastings.exact.walks import NORMAL, log_step, walk_density, walk_reach
 from hastings.markov.graph import Graph, from_entries
 from hastings.proposals.base import fit_scale
 from hastings.proposals.distributions import log_density_of
@@ -30,6 +30,21 @@ class Offers:
     """The chance of a candidate that is not listed or has no density."""
     excess: np.ndarray | None = None
     """For real steps only: by how much a mesh that is too coarse makes each row sum to more than 1."""
+    jump: float = 0.0
+    """The log Hastings term of a vanishing step up. It is 0 unless the density jumps at the current state."""
+
+
+def count_offers(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...]) -> float:
+    """About how many entries Q has, found without building it."""
+    match proposal:
+        case proposals.Lattice():
+            return 2 * len(on) * len(mesh)
+        case proposals.Table():
+            own = table_rows(proposal, mesh, on[0])[1]
+            return np.diff(proposal.matrix.indptr)[own].sum(dtype=float)
+        case proposals.Gaussian() | proposals.Student() | proposals.Uniform():
+            return count_pairs(mesh, on, walk_reach(proposal, _scale(proposal, mesh, on), mesh, on))
+    return count_pairs(mesh, on, np.full(len(on), np.inf))
 
 
 def offers(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...], log_mass: np.ndarray) -> Offers:
@@ -49,7 +64,11 @@ def offers(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...], log_ma
         x, y = (mesh.space.show(mesh.points[ends[(logs < np.inf).argmin()]]) for ends in (rows, columns))
         raise DensityError(f"{type(proposal).__name__}'s density from {x} to {y} is NaN or infinite.")
     logs = logs + np.log(mesh.widths[:, on]).sum(axis=1)[columns]
-    return _from_logs(len(mesh), rows, columns, logs, real=not mesh.space.discrete[list(on)].all())
+    result = _from_logs(len(mesh), rows, columns, logs, real=not mesh.space.discrete[list(on)].all())
+    if isinstance(proposal, proposals.TwoSidedExponential) and len(on) == 1:
+        rising, falling = _heights(proposal, 1)[2:]
+        return replace(result, jump=math.log(falling[0] / rising[0]))
+    return result
 
 
 def _from_logs(size: int, rows: np.ndarray, columns: np.ndarray, logs: np.ndarray, real: bool) -> Offers:
@@ -74,7 +93,6 @@ def _from_neighbours(size: int, rows: np.ndarray, columns: np.ndarray, values: n
 
 def _lattice(lattice: proposals.Lattice, mesh: Mesh, on: tuple[int, ...]) -> Offers:
     size, count = len(mesh), 2 * len(on)
-    require_room(size * count, size)
     neighbours = []
     for j, values in zip(on, lattice.values(mesh.site(on)), strict=True):
         axis, spacing = mesh.states.axes[j], values.spacing
@@ -103,7 +121,6 @@ def _table(table: proposals.Table, mesh: Mesh, coordinate: int) -> Offers:
     """A state that the table does not list stays where it is, as in a run."""
     levels, own = table_rows(table, mesh, coordinate)
     known, others = np.flatnonzero(own >= 0), np.flatnonzero(own < 0)
-    require_room(np.diff(table.matrix.indptr)[own[known]].sum(dtype=float), len(mesh))
     entries = table.matrix[own[known]].tocoo()
     rows = known[entries.coords[0]]
     columns = mesh.with_level(coordinate, rows, levels[entries.coords[1]])
@@ -121,17 +138,21 @@ def _scale(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...]) -> np.
     return tunable.given
 
 
+def _heights(proposal: proposals.TwoSidedExponential, size: int) -> tuple[np.ndarray, ...]:
+    """The mean lengths up and down, and the density just above and just below the current state."""
+    up, down = (np.asarray(fit_scale(length, "The mean length", size)) for length in (proposal.up, proposal.down))
+    return up, down, float(proposal.p_up) / up, (1 - float(proposal.p_up)) / down
+
+
 def _density(proposal: Any, mesh: Mesh, on: tuple[int, ...], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """log q(y|x) for the proposals that may link any two states."""
     points, site, space = mesh.points[:, on], mesh.site(on), mesh.space
     match proposal:
         case proposals.TwoSidedExponential():
-            up, down = (fit_scale(length, "The mean length", len(on)) for length in (proposal.up, proposal.down))
-            steps, p_up = points[columns] - points[rows], float(proposal.p_up)
-            rising = math.log(p_up) - np.log(up) - steps / up  # type: ignore[arg-type]
-            falling = math.log1p(-p_up) - np.log(down) + steps / down  # type: ignore[arg-type]
-            level = np.log((p_up / up + (1 - p_up) / down) / 2)  # type: ignore[operator]
-            return np.select([steps > 0, steps < 0], [rising, falling], level).sum(axis=1)
+            up, down, rising, falling = _heights(proposal, len(on))
+            steps = points[columns] - points[rows]
+            sides = [np.log(rising) - steps / up, np.log(falling) + steps / down]
+            return np.select([steps > 0, steps < 0], sides, np.log((rising + falling) / 2)).sum(axis=1)
         case proposals.LogNormal():
             if points.min() <= 0:
                 state = space.show(mesh.points[points.min(axis=1).argmin()])

@@ -55,22 +55,34 @@ def log_step(noise: Noise, scale: np.ndarray, steps: np.ndarray, widths: np.ndar
     return noise.log_density(steps @ inverse.T, widths @ np.abs(inverse.T)).sum(axis=1) - np.log(np.diag(scale)).sum()
 
 
+def _noise(walk: Gaussian | Student | Uniform) -> Noise:
+    return _student(float(walk.df)) if isinstance(walk, Student) else NORMAL if isinstance(walk, Gaussian) else BOX
+
+
+def _extent(scale: np.ndarray) -> np.ndarray:
+    """How far each coordinate moves at most, for noise of at most 1."""
+    return scale if scale.ndim == 1 else np.abs(scale).sum(axis=1)
+
+
+def walk_reach(walk: Gaussian | Student | Uniform, scale: np.ndarray, mesh: Mesh, on: tuple[int, ...]) -> np.ndarray:
+    """On each coordinate of the block, the furthest state that a step can reach."""
+    return _noise(walk).reach * _extent(scale) + mesh.widths[:, on].max(axis=0)
+
+
 def walk_density(
     walk: Gaussian | Student | Uniform, scale: np.ndarray, mesh: Mesh, on: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of states, and log q(y|x) for each."""
-    noise = _student(float(walk.df)) if isinstance(walk, Student) else NORMAL if isinstance(walk, Gaussian) else BOX
-    low, high = mesh.site(on).bounds
+    noise, (low, high) = _noise(walk), mesh.site(on).bounds
     points, cells = mesh.points[:, on], mesh.widths[:, on]
-    extent = scale if scale.ndim == 1 else np.abs(scale).sum(axis=1)
     periods = np.where(np.isfinite(high - low) & (walk.boundary == "wrap"), high - low, 0.0)
-    rows, columns = near_pairs(mesh, on, noise.reach * extent + cells.max(axis=0), periods)
+    rows, columns = near_pairs(mesh, on, walk_reach(walk, scale, mesh, on), periods)
     x, y = points[rows], points[columns]
     widths = (cells[rows] + cells[columns]) / 2 if noise is BOX else cells[:1]
     if walk.boundary in ("reject", "redraw"):
         logs = log_step(noise, scale, y - x, widths)
     elif scale.ndim == 2:
-        logs = _wrapped_together(noise, scale, y - x, widths, periods, extent)
+        logs = _wrapped_together(noise, scale, y - x, widths, periods)
     else:
         logs = -np.log(scale).sum()
         for j, length in enumerate(scale):
@@ -110,9 +122,9 @@ def _periodic(noise: Noise, steps: np.ndarray, widths: np.ndarray, period: float
 
 
 def _wrapped_together(
-    noise: Noise, scale: np.ndarray, steps: np.ndarray, widths: np.ndarray, periods: np.ndarray, extent: np.ndarray
+    noise: Noise, scale: np.ndarray, steps: np.ndarray, widths: np.ndarray, periods: np.ndarray
 ) -> np.ndarray:
-    counts = np.ceil(np.divide(noise.bulk * extent, periods, out=np.zeros(len(periods)), where=periods > 0))
+    counts = np.ceil(np.divide(noise.bulk * _extent(scale), periods, out=np.zeros(len(periods)), where=periods > 0))
     if np.prod(2 * counts + 1) > 1000:
         raise InputError(
             "A correlated step that is wrapped has too many images to sum if it is a Student step, or much wider than "

@@ -74,7 +74,8 @@ class MarkovChain:
         return MarkovChain(*read_matrix(path, columns, rescale))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} on {len(self._states):,} states: {self._states.describe(range(len(self._states)))}>"
+        size = len(self._states)
+        return f"<{type(self).__name__} on {size:,} states: {self._states.describe(range(size), most=4)}>"
 
     @cached_property
     def matrix(self) -> Any:
@@ -112,7 +113,7 @@ class MarkovChain:
 
     @cached_property
     def classes(self) -> list[classes.CommunicatingClass]:
-        """The communicating classes, each with its ``states``, ``closed`` and ``period``. The open ones are transient."""
+        """The communicating classes, with their ``states``, ``closed`` and ``period``. Open ones are transient."""
         return [
             classes.CommunicatingClass(tuple(self._states[place] for place in places), bool(closed), int(period))
             for places, closed, period in zip(self._members, self._partition[1], self._periods, strict=True)
@@ -210,8 +211,10 @@ class MarkovChain:
     @cached_property
     def _transient_gap(self) -> float:
         """1 minus the largest eigenvalue of the transient states."""
-        transient = np.flatnonzero(~self._partition[1])
-        return min((spectrum.spectral_gap(self._block(label)) for label in transient), default=math.inf)
+        labels, closed = self._partition
+        single = np.bincount(labels) == 1
+        gaps = [spectrum.spectral_gap(self._block(int(label))) for label in np.flatnonzero(~closed & ~single)]
+        return float(min([self._graph.leave[(single & ~closed)[labels]].min(initial=math.inf), *gaps]))
 
     @cached_property
     def spectral_gap(self) -> float:

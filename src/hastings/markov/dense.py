@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 
 def factor(matrix: np.ndarray, exits: np.ndarray) -> None:
-    """Overwrite ``matrix``, which is -Q off its diagonal, with the LU factors of I - Q. ``exits`` is overwritten too."""
+    """Overwrite ``matrix``, which is -Q off its diagonal, with the LU factors of I - Q. ``exits`` is used up."""
     size = len(matrix)
     if size <= 32:
         for k in range(size):

@@ -28,7 +28,7 @@ def paths(graph: Graph, start: np.ndarray, steps: int, walkers: int, seed: int |
 
 @cached
 def _alias_tables(starts: np.ndarray, columns: np.ndarray, p: np.ndarray, keep: np.ndarray, alias: np.ndarray) -> None:
-    """Walker's alias method for each row: slot ``e`` gives ``columns[e]`` with chance ``keep[e]``, else ``alias[e]``."""
+    """The alias method for each row: slot ``e`` gives ``columns[e]`` with chance ``keep[e]``, else ``alias[e]``."""
     slots = np.empty(len(starts), np.int64)  # those short of 1 stack up from the front, the others from the back
     for x in range(len(starts) - 1):
         count = starts[x + 1] - starts[x]

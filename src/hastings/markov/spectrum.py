@@ -72,16 +72,16 @@ class Block:
         return values[1:] if self.closed else values
 
     @cached_property
-    def path(self) -> np.ndarray | None:
-        """For a birth-death chain, the square roots of its steps up and down, in turn along the line."""
+    def line(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """For a birth-death chain: its states along the line, and the square roots of its steps up and down in turn."""
         graph = self.graph
         degrees = np.diff(graph.starts)
-        if not self.closed or len(graph.rows) != 2 * (graph.size - 1) or degrees.max() > 2 or graph.reverse.min() < 0:
+        if len(graph.rows) != 2 * (graph.size - 1) or degrees.max() > 2 or graph.reverse.min() < 0:
             return None
         order, _ = csgraph.breadth_first_order(graph.as_sparse(np.ones(len(graph.rows))), degrees.argmin())
         up = graph.starts[order[:-1]]
         up = up + (graph.columns[up] != order[1:])
-        return np.exp(graph.logs[np.column_stack([up, graph.reverse[up]]).ravel()] / 2)
+        return order, np.exp(graph.logs[np.column_stack([up, graph.reverse[up]]).ravel()] / 2)
 
     @cached_property
     def solver(self) -> tuple[Solver, np.ndarray]:
@@ -106,15 +106,19 @@ class Block:
         """Eigenvalues μ, among them that with the least real part, accurate relative to its size."""
         if self.graph.size == 1:
             return self.leave[: 0 if self.closed else 1]
-        if self.path is not None:
-            return np.array([_path_eigenvalue(self.path, 1)])
-        if self.has_all_eigenvalues:
-            values = self.eigenvalues
+        if self.line is not None:
+            order, roots = self.line
+            if self.closed:
+                return np.array([_line_eigenvalue(roots, 1)])
+            values = linalg.eigvalsh_tridiagonal(self.leave[order], roots[::2] * roots[1::2], "i", (0, 0))
+            least = SMALL_BESIDE
+        elif self.has_all_eigenvalues:
+            values, least = self.eigenvalues, SMALL_BESIDE
+        elif self.solver[0].eliminates:
+            return _slowest_by_inverse(self)
         else:
-            values = None if self.solver[0].eliminates else _slowest_by_iteration(self)
-        if values is not None and np.abs(values).min() > SMALL_BESIDE * self.leave.max():
-            return values
-        return _slowest_by_inverse(self)
+            values, least = _slowest_by_iteration(self), SMALL_BESIDE**2
+        return values if np.abs(values).min() > least * self.leave.max() else _slowest_by_inverse(self)
 
     @property
     def has_all_eigenvalues(self) -> bool:
@@ -141,13 +145,10 @@ def absolute_gap(block: Block) -> float:
     slow = _from_circle(block.slowest).min()
     if block.has_all_eigenvalues:
         far = block.eigenvalues[np.abs(block.eigenvalues) > SMALL_BESIDE * block.leave.max()]
+    elif block.solver[0].eliminates and np.abs(block.slowest).max() ** 2 * block.graph.stay.min() >= 2 * slow:
+        return float(slow)  # Gershgorin's discs keep every eigenvalue that is further from 1 further from the circle
     else:
-        far = _arnoldi(block, "LM", steps=300)
-        if far is None:
-            raise TooLargeError(
-                f"The absolute gap of this chain, which has {block.graph.size:,} states and is not reversible, was not "
-                f"found by iteration. Use spectral_gap, which bounds it above, or at most {MOST_EIGENVALUES:,} states."
-            )
+        far = _arnoldi(block, "LM")
     nearest = _from_circle(far).min(initial=np.inf)
     if nearest < 1e-13 * block.leave.max():
         raise ResolutionError(
@@ -165,24 +166,24 @@ def _from_circle(values: np.ndarray) -> np.ndarray:
     return (2 * values.real - np.abs(values) ** 2) / (1 + np.abs(1 - values))
 
 
-def _path_eigenvalue(path: np.ndarray, index: int) -> float:
+def _line_eigenvalue(roots: np.ndarray, index: int) -> float:
     """Eigenvalue ``index`` of a birth-death chain, counting from the zero.
 
     I - P is BᵀB for a bidiagonal B. Bisection on the tridiagonal form with zero diagonal finds B's singular values
     to high relative accuracy (Demmel and Kahan, 1990), in linear time.
     """
-    place, top = len(path) // 2 + index, path.max()
+    place, top = len(roots) // 2 + index, roots.max()
     if top == 0:
         return 0.0
-    found = linalg.eigvalsh_tridiagonal(np.zeros(len(path) + 1), path / top, "i", (place, place), tol=1e-200)
+    found = linalg.eigvalsh_tridiagonal(np.zeros(len(roots) + 1), roots / top, "i", (place, place), tol=1e-200)
     return float(top * found[0]) ** 2
 
 
 def _gap_at_minus_one(block: Block) -> float:
     """1 + the lowest eigenvalue of a reversible chain, or else the smaller of that and the spectral gap."""
     graph, size = block.graph, block.graph.size
-    if block.path is not None:
-        gap = 2 - _path_eigenvalue(block.path, size - 1)
+    if block.line is not None:
+        gap = 2 - _line_eigenvalue(block.line[1], size - 1)
     elif block.has_all_eigenvalues:
         gap = 2 - float(block.eigenvalues[-1])
     else:
@@ -201,48 +202,51 @@ def _gap_at_minus_one(block: Block) -> float:
     return spectral_gap(Block(cover, np.tile(block.log_exits, 2), np.tile(block.log_law - np.log(2), 2)))
 
 
-def _slowest_by_iteration(block: Block) -> np.ndarray | None:
+def _slowest_by_iteration(block: Block) -> np.ndarray:
     if not block.reversible:
-        return _arnoldi(block, "LR", steps=100)
+        return _arnoldi(block, "LR")
     shift, root = 2 * block.leave.max(), block.root_law
-    top, converged = _lanczos(lambda v: shift * (v - root * (root @ v)) - block.scaled @ v, len(root), steps=2000)
-    return np.array([shift - top]) if converged else None
+    top, converged = _lanczos(lambda v: shift * (v - root * (root @ v)) - block.scaled @ v, len(root), steps=3000)
+    if not converged:
+        raise _crowded(len(root))
+    return np.array([shift - top])
 
 
 def _slowest_by_inverse(block: Block) -> np.ndarray:
     size = block.graph.size
     if block.reversible:
-        return np.array([1 / _lanczos(block.inverse, size, steps=1500)[0]])
+        return np.array([1 / _lanczos(block.inverse, size, steps=max(400, min(1500, 10**8 // size)))[0]])
     if size <= 100:
         inverse = np.array([block.inverse(column) for column in np.eye(size)])
         scale = np.abs(inverse).max()
         values = linalg.eigvals(inverse / scale) * scale
     else:
-        operator = sparse_linalg.LinearOperator((size, size), block.inverse, dtype=float)
-        values = _leading(operator, "LM", steps=100)
-        if values is None:
-            raise TooLargeError(f"The slowest eigenvalues of these {size:,} states lie too close to tell apart.")
+        values = _leading(block.inverse, size, "LM", count=6, restarts=10)
     return 1 / values[np.abs(values) > 1e-6 * np.abs(values).max()]
 
 
-def _arnoldi(block: Block, which: str, steps: int) -> np.ndarray | None:
+def _arnoldi(block: Block, which: str) -> np.ndarray:
     """The μ of the eigenvalues of P that have the largest real part ("LR") or modulus ("LM"), leaving out 1."""
-    root = block.root_law
-    operator = sparse_linalg.LinearOperator(
-        block.scaled.shape, lambda v: v - block.scaled @ v - root * (root @ v), dtype=float
-    )
-    values = _leading(operator, which, steps)
-    return None if values is None else 1 - values
+    root, size = block.root_law, block.graph.size
+    return 1 - _leading(lambda v: v - block.scaled @ v - root * (root @ v), size, which, 2, max(10, 10**6 // size))
 
 
-def _leading(operator: sparse_linalg.LinearOperator, which: str, steps: int) -> np.ndarray | None:
-    start = np.random.default_rng(0).standard_normal(operator.shape[0])
+def _leading(operator: Operator, size: int, which: str, count: int, restarts: int) -> np.ndarray:
+    start = np.random.default_rng(0).standard_normal(size)
+    matrix = sparse_linalg.LinearOperator((size, size), operator, dtype=float)
     try:
         return sparse_linalg.eigs(
-            operator, 6, which=which, v0=start, ncv=40, maxiter=steps, tol=1e-11, return_eigenvectors=False
+            matrix, count, which=which, v0=start, ncv=40, maxiter=restarts, tol=1e-11, return_eigenvectors=False
         )
     except sparse_linalg.ArpackNoConvergence:
-        return None
+        raise _crowded(size) from None
+
+
+def _crowded(size: int) -> TooLargeError:
+    return TooLargeError(
+        f"The leading eigenvalues of these {size:,} states lie too close together to find by iteration. "
+        f"Use autocorrelation_time for a time scale, or at most {MOST_EIGENVALUES:,} states."
+    )
 
 
 def _lanczos(operator: Operator, size: int, steps: int) -> tuple[float, bool]:

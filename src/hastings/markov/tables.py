@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +32,11 @@ class Row:
         """Whether at least half of what follows the first cell is numbers."""
         count = len(self.numbers) - self.numbers.count(None)
         words = sum(number is None and cell not in ZEROS for cell, number in zip(self.cells, self.numbers, strict=True))
-        return count > 0 and count >= words - 1 and not self.cells[0].startswith("#")
+        return count > 0 and count >= words - 1 and not re.match(r"#(\s|$)", self.cells[0])
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#") and not self.is_data
 
     def take(self, columns: list[int]) -> "Row":
         present = [j for j in columns if j < len(self.cells)]
@@ -48,7 +53,10 @@ class Table:
 
 def plain_number(cell: str) -> str:
     """With a decimal point, an ASCII minus and no space before a percent sign or around a stroke."""
-    return re.sub(r"\s*([%/])\s*", r"\1", cell.replace(",", ".").replace("−", "-").replace("⁄", "/"))
+    # A space keeps the whole part of 1½ from joining the numerator.
+    text = unicodedata.normalize("NFKC", re.sub(r"(?<=\d)(?=[^\x00-\x7f])(?=\w)(?!\d)", " ", cell))
+    text = text.replace(",", ".").replace("−", "-").replace("⁄", "/")
+    return re.sub(r"\s*([%/])\s*", r"\1", text)
 
 
 def read_number(cell: str) -> float | None:
@@ -75,9 +83,11 @@ def read_table(text: str) -> Table:
     if not data:
         raise InputError("It holds no rows of numbers. Separate them with commas, semicolons, tabs or spaces.")
     above, body = _body(rows, data)
-    header = above[-1] if above and len(above[-1].filled) >= max(2, len(body) - 1) else None
-    header, body = _without_margins(header, body)
-    if header is None and _starts_with_numeric_header(body):
+    wide = [row for row in above[-2:] if len(set(row.filled)) >= 2 and len(row.filled) >= len(body) - 1]
+    header, body = _without_margins(wide[-1] if wide else None, body)
+    if header is not None:
+        header, body = _labels_first(header, body)
+    if (header is None or len(header.filled) < len(body)) and _starts_with_numeric_header(body):
         header, body = body[0], body[1:]
     size, width = len(body), max(len(row.cells) for row in body)
     for row in body:
@@ -86,20 +96,27 @@ def read_table(text: str) -> Table:
                 f"Line {row.line} has {len(row.cells)} cells, but line {body[0].line} has {len(body[0].cells)}."
             )
     lead = width - size
-    if not (lead == 0 or (lead == 1 and not _sums_to_one(body)) or (lead == 2 and _is_counter(body))):
-        count = width - (body[-1].numbers[0] is None)
-        raise InputError(f"It has {size} rows of {count} numbers, but a transition matrix is square.")
+    blank = not any(row.cells[0] for row in body)
+    labelled = (header is not None or _are_labels([row.numbers[0] for row in body])) and not _sums_to_one(body)
+    if not (lead == 0 or (lead == 1 and (labelled or blank)) or (lead == 2 and _is_counter(body))):
+        raise _not_square(body)
     for row in body:
         for cell, number in zip(row.cells[lead:], row.numbers[lead:], strict=True):
             if number is None and cell not in ZEROS:
                 if lead == 0 and all(each.numbers[0] is None for each in body):
-                    raise InputError(f"It has {size} rows of {size - 1} numbers, but a transition matrix is square.")
+                    raise _not_square(body)
                 raise InputError(
                     f"Line {row.line} holds {cell[:40]!r}, which is not a number such as 0.25, 1/4 or 25%."
                 )
-    names = [row.cells[lead - 1] for row in body] if lead else None
-    labels, order = _match(names, _column_names(header, size), body)
+    names = [row.cells[lead - 1] for row in body] if lead and not blank else None
+    labels, order = _match(names, _column_names(header, size, needed=names is not None), body)
     return Table([row.take([lead + j for j in order]) for row in body], labels)
+
+
+def _not_square(body: list[Row]) -> InputError:
+    count = max(len(row.numbers) - row.numbers.count(None) for row in body)
+    lines = f"lines {body[0].line} to {body[-1].line}"
+    return InputError(f"It has {len(body)} rows of {count} numbers ({lines}), but a transition matrix is square.")
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -138,9 +155,9 @@ def _body(rows: list[Row], data: list[int]) -> tuple[list[Row], list[Row]]:
     headers = [row for row in rows if not row.is_data]
     inner = [k for k in data if not is_note(rows[k])] or data
     first, last = inner[0], inner[-1] + 1
-    above = [row for row in rows[:first] if not row.cells[0].startswith("#") or len(row.filled) == usual]
+    above = [row for row in rows[:first] if not row.is_comment or usual - 1 <= len(row.filled) <= usual]
     repeated = [row.cells for row in above]
-    return above, [row for row in rows[first:last] if row.cells not in repeated and not row.cells[0].startswith("#")]
+    return above, [row for row in rows[first:last] if row.cells not in repeated and not row.is_comment]
 
 
 def _without_margins(header: Row | None, body: list[Row]) -> tuple[Row | None, list[Row]]:
@@ -152,12 +169,35 @@ def _without_margins(header: Row | None, body: list[Row]) -> tuple[Row | None, l
     everything = [header, *body] if header else body
     width = max(len(row.cells) for row in body)
     used = [j for j in range(width) if any(j < len(row.cells) and row.cells[j] for row in everything)]
-    if len(used) < width == len(body):  # a state that nothing leads to, with its zeros left blank
+    if width == len(body) and not _counts(
+        [x for x in body[0].numbers if x is not None]
+    ):  # a state that nothing leads to, with its zeros left blank
         used = list(range(width))
     if last_column:
         used = used[:-1]
-        header = header and Row(header.line, header.filled[:-1], [])
+        header = header and header.take(list(range(header.cells.index(header.filled[-1]))))
+    if header and len(header.cells) >= width:
+        header = header.take([*used, *range(width, len(header.cells))])
     return header, [row.take(used) for row in body]
+
+
+def _labels_first(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
+    """Where a column repeats the header's names, put it first, and drop other columns that hold no numbers."""
+    width, keys = len(header.cells), [_key(cell) for cell in header.cells]
+    if any(len(row.cells) != width for row in body):
+        return header, body
+    worded = [j for j in range(width) if all(row.numbers[j] is None for row in body)]
+    for place in worded:
+        names = {_key(row.cells[place]) for row in body}
+        if len(names) == len(body) and names <= set(keys) - {""}:
+            spare = [j for j in range(width) if j not in worded and keys[j] not in names]
+            if spare and not (spare == [0] and _is_counter(body)):
+                raise InputError(
+                    f"The column {header.cells[spare[-1]]!r} has no row. Remove it or, if it is a state, add its row."
+                )
+            order = [place, *(j for j in range(width) if keys[j] in names and j != place)]
+            return header.take(order), [row.take(order) for row in body]
+    return header, body
 
 
 def _starts_with_numeric_header(body: list[Row]) -> bool:
@@ -165,7 +205,7 @@ def _starts_with_numeric_header(body: list[Row]) -> bool:
     if len(body) < 2 or len(set(first.filled)) < len(first.filled):
         return False
     if len(body) == width + 1:
-        return first.numbers == [0, 1] or not _sums_to_one([first])
+        return _counts(first.numbers) or (_are_labels(first.numbers) and not _sums_to_one([first]))
     if len(body) != width:
         return False
     if first.numbers[0] is None and first.cells[0] not in ZEROS:
@@ -187,21 +227,34 @@ def _sums_to_one(rows: list[Row]) -> bool:
 
 
 def _is_counter(body: list[Row]) -> bool:
-    return any([row.numbers[0] for row in body] == list(range(first, first + len(body))) for first in (0, 1))
+    return _counts([row.numbers[0] for row in body])
 
 
-def _column_names(header: Row | None, size: int) -> list[str] | None:
+def _counts(numbers: list[Any]) -> bool:
+    return any(numbers == list(range(first, first + len(numbers))) for first in (0, 1))
+
+
+def _are_labels(numbers: list[float | None]) -> bool:
+    """With nothing else to go by, numbers are taken for labels only if they are in order."""
+    known = [number for number in numbers if number is not None]
+    return len(known) < len(numbers) or sorted(set(known)) in (known, known[::-1])
+
+
+def _column_names(header: Row | None, size: int, needed: bool) -> list[str] | None:
+    """Too few names are a title, unless the rows have labels that the columns may list in another order."""
     if header is None:
         return None
-    names = header.filled
+    names = [re.sub(r"^# +", "", name) for name in header.filled if name != "#"]
+    if len(names) < size and not needed:
+        return None
     if not size <= len(names) <= size + 2:
         raise InputError(f"Line {header.line} names {len(names)} columns, but there are {size} rows of numbers.")
-    return [names[-size].lstrip("# "), *names[len(names) - size + 1 :]]
+    return names[-size:]
 
 
 def _key(label: str) -> Any:
     """What must agree for a column to be the same state as a row."""
-    label = re.sub(r"^(from|to)[ _:.]+(?=.)", "", " ".join(label.casefold().split()))
+    label = re.sub(r"^(from|to)[ _:.]+(?=.)", "", " ".join(unicodedata.normalize("NFKC", label).casefold().split()))
     return label if (number := read_number(label)) is None else number
 
 

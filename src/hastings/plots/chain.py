@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from hastings.plots.style import EXACT, GRID, INK, MUTED, SAMPLED, SERIES, dress, figure, text
@@ -26,7 +27,7 @@ def chain_figure(
     states: int,
 ) -> Figure:
     """With more ``states`` than ``labels``, each cell of the two matrices is a block of states."""
-    result = figure(9.5, 8)
+    result = figure(9.5, 8, ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1))
     (top_left, top_right), (bottom_left, bottom_right) = result.subplots(2, 2)
     blocks = ", in blocks" if states > len(labels) else ""
     _cells(top_left, matrix, labels, f"Transition matrix{blocks}")
@@ -66,6 +67,7 @@ def _arrows(axes: Axes, flows: np.ndarray, labels: Sequence[str]) -> None:
     places = np.exp(1j * (np.pi / 2 - 2 * np.pi * np.arange(size) / size + np.pi / 2 * (size == 2)))
     moving = flows * (1 - np.eye(size))
     unequal = ~np.isclose(moving, moving.T, rtol=1e-9, atol=0)
+    moving = np.where(unequal, moving, np.maximum(moving, moving.T))  # so that equal flows round alike
     dress(axes, "Stationary flows π(x) P(x, y)" + (", red where unbalanced" if unequal.any() else ""))
     for x, y in zip(*np.nonzero(moving), strict=True):
         start, end = places[x], places[y]
@@ -102,9 +104,9 @@ def _distances(axes: Axes, times: np.ndarray, distances: Mapping[str, np.ndarray
     worst = np.max(list(distances.values()), axis=0)
     shown = slice(max(np.count_nonzero(worst > 1e-4) + 1, 6))
     marker = "o" if times[shown][-1] <= 12 else ""
-    for (label, distance), colour in zip(distances.items(), SERIES, strict=False):
+    for (label, distance), colour, dash in zip(distances.items(), SERIES, ("-", "--", "-.", ":"), strict=False):
         curve = distance[shown].clip(min=FLOOR / 100)
-        axes.plot(times[shown], curve, color=colour, marker=marker, markersize=3.5, label=text(label, 24))
+        axes.plot(times[shown], curve, color=colour, ls=dash, marker=marker, markersize=3.5, label=text(label, 24))
     axes.axhline(0.25, color=MUTED, linewidth=0.8, linestyle=":", label="mixed: 1/4")
     axes.set(yscale="log", ylim=(max(worst[shown][-1] / 10, FLOOR), 1.5))
     axes.locator_params(axis="x", integer=True, nbins=6)
