@@ -31,13 +31,14 @@ class Cluster(Remote):
         self._client = client if isinstance(client, distributed.Client) else client._client
         if self._client.status != "running" or self._client.asynchronous:
             raise InputError(f"The Dask client is {self._client.status}: give one that is open, and not asynchronous.")
-        super().__init__(self._client, threads or 1, machine)
+        self.slots = threads or 1
         self._threads, self._patience = threads, parse_timedelta(dask.config.get(SETTING, None) or PATIENCE)
         self._census: Future | None = self._call(self._client.nthreads)
         self._counted, self._deadline = time.monotonic(), math.inf
         while self._census:
             finished([self._census])
             self._watch()
+        super().__init__(self._client, self.slots, machine)
 
     def _call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Future:
         """On the client's own loop, so that this thread can see Ctrl-C and the loss of the workers while it waits."""

@@ -15,7 +15,7 @@ from typing import Any
 from hastings import interrupts
 from hastings.backends import worker
 from hastings.backends.machine import Advance, Machine
-from hastings.backends.parcel import parcels
+from hastings.backends.parcel import Parcels
 from hastings.backends.runner import Backend
 from hastings.errors import HastingsError, InputError
 
@@ -102,11 +102,13 @@ class Remote:
 
     def __init__(self, executor: Any, slots: int, machine: Machine) -> None:
         self._executor, self.slots = executor, slots
-        self._parcels = parcels(machine.model)
+        self._use(b"")
+        parcels = Parcels(machine.model)
+        self._parcels = parcels.each(by_name=not parcels.probe or self._run([parcels.probe])[0].result)
         self._use(next(self._parcels))
 
     def _use(self, parcel: bytes) -> None:
-        self._token, self._parcel, self._served = uuid.uuid4().hex, parcel, set[str]()
+        self._token, self._parcel, self._served = uuid.uuid4().hex if parcel else "", parcel, set[str]()
 
     def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
         began = time.perf_counter()

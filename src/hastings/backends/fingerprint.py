@@ -43,11 +43,10 @@ class Fingerprint:
     """The user's own modules that were reached."""
 
 
-def fingerprint(roots: Mapping[str, Any]) -> Fingerprint:
+def fingerprint(roots: Mapping[str, Any], kind: str = GIVEN) -> Fingerprint:
     walk = _Walk()
-    return Fingerprint(
-        {name: mark for root in roots.items() for name, mark in walk.visit(*root, GIVEN, 0)}, walk.modules
-    )
+    marks = {name: mark for root in roots.items() for name, mark in walk.visit(*root, kind, 0)}
+    return Fingerprint(marks, walk.modules)
 
 
 def differing(old: Marks, new: Marks, kinds: tuple[str, ...]) -> list[str]:
@@ -61,7 +60,8 @@ def _digest(data: Any) -> str:
     return hashlib.sha256(data.encode(errors="replace") if isinstance(data, str) else data).hexdigest()[:16]
 
 
-def _is_users(file: str | None) -> bool:
+def is_users(file: str | None) -> bool:
+    """Whether a file of code is the user's own, and not Python's or an installed library's."""
     return file is not None and not file.startswith((*_LIBRARIES, "<frozen"))
 
 
@@ -163,7 +163,7 @@ class _Walk:
             except ValueError:  # not assigned yet
                 continue
         text: Any = function.__qualname__
-        if _is_users(code.co_filename):
+        if is_users(code.co_filename):
             self._note(sys.modules.get(function.__module__))
             text = list(_instructions(code))
             held |= {"defaults": (function.__defaults__, function.__kwdefaults__)}
@@ -179,7 +179,7 @@ class _Walk:
         """Whether the module is the user's own. A notebook's has no file."""
         if module is None or module.__name__ == "__main__":
             return True
-        if own := _is_users(getattr(module, "__file__", None)):
+        if own := is_users(getattr(module, "__file__", None)):
             self.modules.add(module)
         return own
 

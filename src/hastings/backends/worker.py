@@ -11,8 +11,8 @@ from typing import Any
 
 import cloudpickle
 
-from hastings.backends.machine import Machine
-from hastings.backends.parcel import unpack
+from hastings.backends.machine import Advance, Machine
+from hastings.backends.parcel import require_imports, unpack
 
 KEPT = 4
 """How many models a worker holds. One that was dropped too early is asked for again."""
@@ -63,6 +63,7 @@ class _Model:
 
 
 _models: dict[str, _Model] = {}
+_loading = threading.Lock()
 
 
 def keep(token: str, parcel: bytes) -> None:
@@ -72,17 +73,31 @@ def keep(token: str, parcel: bytes) -> None:
 
 
 def work(token: str, job: bytes, parcel: bytes | None = None) -> Done | Missing | Unloadable | Raised:
+    """Without a token, the job is a probe, and its result says whether the imports here are the caller's."""
+    if not token:
+        return Done(_can_import(job), 0.0)
     if parcel:
         keep(token, parcel)
     if (model := _models.get(token)) is None:
         return Missing(f"{socket.gethostname()} {os.getpid()}")
     if isinstance(machine := model.machine(), Unloadable):
         return machine
-    began = time.perf_counter()
     try:
-        return Done(machine.run(pickle.loads(job)), time.perf_counter() - began)
+        if isinstance(task := pickle.loads(job), Advance):
+            with _loading:  # or every thread would load the same kernels
+                task.plan.table  # noqa: B018
+        began = time.perf_counter()
+        return Done(machine.run(task), time.perf_counter() - began)
     except BaseException as error:
         return _raised(error)
+
+
+def _can_import(probe: bytes) -> bool:
+    try:
+        require_imports(probe)
+    except Exception:
+        return False
+    return True
 
 
 def _raised(error: BaseException) -> Raised:

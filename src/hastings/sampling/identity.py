@@ -107,7 +107,8 @@ def _changes(old: Marks, new: Marks) -> list[str]:
         raise Differs(f"{what} differ, in {_listed(names)}")
     # Another version of Python compiles the same source to other code.
     foreign = {name for name, (kind, _) in old.items() if kind.startswith("code") and kind != CODE}
-    return [name for name in old | new if old.get(name) != new.get(name) and name not in foreign]
+    names = [name for name in old | new if old.get(name) != new.get(name) and name not in foreign]
+    return [name for name in names if name in old and name in new] or names
 
 
 def _require_values(runner: Runner, seen: np.ndarray, cause: str) -> None:
@@ -120,8 +121,8 @@ def _require_values(runner: Runner, seen: np.ndarray, cause: str) -> None:
     points, saved = states[:, :dim], states[:, dim:]
     values = trials.evaluate(points)[:, : saved.shape[1]]
     with np.errstate(all="ignore"):
-        rounding = 1e-5 if np.array_equal(saved[:, 0], saved[:, 0].astype(np.float32)) else 1e-9
-        tolerance = rounding * (np.abs(saved) + 100)
+        single = all(np.array_equal(each[:, 0], each[:, 0].astype(np.float32)) for each in (saved, values))
+        tolerance = 1e-5 * (np.abs(saved) + 1) if single else 1e-9 * (np.abs(saved) + 100)
         if not (wrong := ~(np.abs(values - saved) <= tolerance) & (values != saved) & ~np.isnan(saved)).any():
             return
         again = np.stack([values, *(trials.evaluate(points)[:, : saved.shape[1]] for _ in range(2))])

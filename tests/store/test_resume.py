@@ -1,0 +1,284 @@
+"""The same call goes on from a saved run, and another call is refused."""
+
+import functools
+import itertools
+import threading
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+from saving import assert_prefix, assert_same, contents, normal, small, unconverged
+from scipy import stats
+
+import hastings as hs
+from hastings.store import writer
+
+pytestmark = unconverged
+CHANGED = "Since the run was saved"
+
+
+@pytest.fixture(autouse=True)
+def no_needless_warning():
+    warnings.filterwarnings("error", CHANGED)
+
+
+def counted(stop=None):
+    calls = 0
+
+    def log_density(x):
+        nonlocal calls
+        if (calls := calls + 1) == stop:
+            raise KeyboardInterrupt
+        return normal(x)
+
+    return log_density, lambda: calls
+
+
+def refused(path, match, *args, **options):
+    before = contents(path)
+    with pytest.raises(hs.HastingsError, match=match):
+        small(*args, path=path, **options)
+    assert contents(path) == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"thin": 7, "compile": True},
+        {"move": None, "warmup": None, "bounds": (-2, None)},
+        {"move": hs.moves.Tempering(hs.proposals.Gaussian(1.0), betas=[1, 0.3])},
+        {"move": hs.proposals.Independent(stats.norm(0, 2))},
+        {"move": hs.proposals.Lattice(), "init": (0, 1)},
+    ],
+)
+def test_a_saved_and_extended_run_equals_one_in_memory(tmp_path, options):
+    whole = small(**options)
+    assert_prefix(small(path=tmp_path, **options | {"draws": 3}), whole)
+    extended = small(path=tmp_path, **options)
+    assert_same(extended, whole)
+    assert_same(hs.load(tmp_path), whole)
+    assert hs.load(tmp_path).facts == extended.facts
+
+
+def test_a_run_to_an_ess_stops_where_an_unbroken_one_does_and_extends(tmp_path):
+    options = {"draws": None, "ess": 400}
+    log_density, calls = counted()
+    whole = small(log_density, **options)
+    assert small(counted(calls() * 3 // 4)[0], path=tmp_path, **options).facts.interrupted
+    with pytest.warns(UserWarning, match="log_density: stop changed"):
+        assert_same(small(counted()[0], path=tmp_path, **options), whole)
+    longer = small(counted()[0], path=tmp_path, draws=None, ess=2 * whole.ess)
+    assert longer.ess >= 2 * whole.ess
+    assert_prefix(whole, longer)
+
+
+def test_an_endless_goal_does_not_bind_a_later_call_for_an_ess(tmp_path):
+    warnings.filterwarnings("ignore", CHANGED)
+    with pytest.warns(UserWarning, match="GB free"):
+        small(counted(500)[0], path=tmp_path, draws=10**15)
+    assert small(counted()[0], path=tmp_path, draws=None, ess=100).record.shape[0] < 10_000
+
+
+@pytest.mark.parametrize("options", [{}, {"draws": None, "ess": 200}])
+def test_a_finished_run_comes_back_without_sampling_or_writing(tmp_path, options):
+    first = small(counted()[0], path=tmp_path, seed=None, **options)
+    before, (log_density, calls) = contents(tmp_path), counted()
+    again = small(log_density, path=tmp_path, seed=None, **options)
+    assert_same(again, first)
+    assert again.facts == first.facts
+    assert calls() <= 4
+    assert contents(tmp_path) == before
+
+
+def test_fewer_draws_are_the_first_of_those_saved(tmp_path):
+    whole = small(path=tmp_path)
+    part = small(path=tmp_path, draws=30)
+    assert part.draws.shape == (4, 30, 2)
+    assert_prefix(part, whole)
+    assert_same(hs.load(tmp_path), whole)
+
+
+def test_the_search_and_the_warm_up_are_not_paid_for_twice(tmp_path):
+    warnings.filterwarnings("ignore", CHANGED)
+    options = {"move": None, "warmup": None, "walkers": 32, "draws": 5}
+    whole = small(counted()[0], **options)
+    with pytest.raises(KeyboardInterrupt):
+        small(counted(whole.warmup_evaluations - 20)[0], path=tmp_path, **options)
+    assert hs.load(tmp_path).draws.shape == (32, 0, 2)
+    log_density, calls = counted()
+    resumed = small(log_density, path=tmp_path, **options)
+    assert_same(resumed, whole)
+    assert resumed.evaluations == whole.evaluations
+    assert calls() < whole.evaluations * 0.7
+
+
+@pytest.mark.parametrize(
+    ("change", "match"),
+    [
+        ({"init": (0.5, -0.5, 0), "args": ()}, "dimension was 2 and is now 3"),
+        ({"init": (0.5, 0.5)}, "init differs"),
+        ({"walkers": 5}, "walkers was 4 and is now 5"),
+        ({"seed": 2}, "seed was 1 and is now 2"),
+        ({"thin": 2}, "thin"),
+        ({"bounds": (-9, 9)}, "bounds"),
+        ({"compile": True}, "compile was False"),
+        ({"move": hs.proposals.Uniform()}, "move was 'Gaussian'"),
+        ({"move": hs.proposals.Gaussian(0.5)}, "move's settings differ, in move.scale"),
+        ({"args": (np.array([1e-12, 0]),)}, r"data differ, in args\[0\]"),
+        ({"log_density": lambda x, centre: -np.sum(x**4)}, "log_density.* changed, and the log-density at x = .* was"),
+    ],
+)
+def test_another_call_is_refused_by_name_and_changes_no_file(tmp_path, change, match):
+    small(path=tmp_path, args=(np.zeros(2),))
+    refused(tmp_path, match, **{"args": (np.zeros(2),), "draws": 200} | change)
+
+
+@dataclass
+class Likelihood:
+    centre: object
+
+    def __call__(self, x):
+        return normal(x, np.mean(self.centre))
+
+
+def with_global(centre):
+    scope = {"np": np, "DATA": centre}
+    exec("def shift(): return np.mean(DATA)\ndef f(x): return -0.5 * np.sum((x - shift()) ** 2)", scope)
+    return scope["f"]
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda data: lambda x: normal(x, data.mean()), "log_density: data"),
+        (with_global, "log_density: shift: DATA"),
+        (Likelihood, "log_density.centre"),
+        (lambda data: Likelihood(pd.Series(data)).__call__, "centre"),
+        (lambda data: functools.partial(lambda x, y: normal(x, y.mean()), y=data), "keywords"),
+    ],
+)
+def test_data_are_found_wherever_the_function_holds_them(tmp_path, make, name):
+    """The second data have the same mean, so no value of the function tells them apart."""
+    small(make(np.array([0.0, 1.0])), path=tmp_path)
+    refused(tmp_path, f"data differ, in .*{name}", make(np.array([1.0, 0.0])))
+    assert small(make(np.array([0.0, 1.0])), path=tmp_path, draws=101).draws.shape[1] == 101
+
+
+@pytest.mark.parametrize("stop", [30, None], ids=["in warm-up", "finished"])
+def test_data_that_no_one_can_see_show_in_the_values(tmp_path, stop):
+    file, calls = tmp_path / "centre", itertools.count()
+
+    def log_density(x):
+        if next(calls) == stop:
+            raise KeyboardInterrupt
+        return normal(x, float(file.read_text()))
+
+    file.write_text("0")
+    with pytest.raises(KeyboardInterrupt) if stop else warnings.catch_warnings():
+        small(log_density, path=tmp_path / "run", draws=10)
+    file.write_text("0.001")
+    refused(tmp_path / "run", "the function or its data differ", log_density)
+
+
+def test_a_widened_support_is_refused_although_every_saved_value_holds(tmp_path):
+    def within(limit):
+        return lambda x: normal(x) if x[0] < limit else -np.inf
+
+    small(within(0.6), path=tmp_path)
+    refused(tmp_path, "limit changed, and the walkers no longer take the steps", within(5.0))
+
+
+def test_a_changed_blob_is_refused(tmp_path):
+    small(lambda x: (normal(x), x[0]), path=tmp_path)
+    refused(tmp_path, "the blob at", lambda x: (normal(x), x[1]))
+
+
+def test_comments_docstrings_and_the_place_of_a_file_are_no_change(tmp_path):
+    def defined(source, file):
+        exec(compile(source, file, "exec"), scope := {"np": np, "FOLDER": file})
+        return scope["f"]
+
+    small(defined("def f(x):\n    return -x @ x if FOLDER else None", "/a/model.py"), path=tmp_path / "run", draws=5)
+    (tmp_path / "run").rename(tmp_path / "moved")
+    edited = defined("\n\ndef f(x):\n    'Said.'\n    # why\n    return -x @ x if FOLDER else None", "/b/other.py")
+    assert_same(small(edited, path=tmp_path / "moved"), small(edited))
+
+
+def test_counters_caches_and_locks_are_no_change(tmp_path):
+    seen, cache, count, lock = [], {}, np.zeros(2), threading.Lock()
+
+    def log_density(x, tally):
+        with lock:
+            seen.append(x)
+            count[0] += 1
+            tally["calls"] += 1
+        return cache.setdefault(x.tobytes(), normal(x))
+
+    tally = {"calls": 0}
+    small(log_density, args=(tally,), path=tmp_path, draws=20)
+    assert_same(small(log_density, args=(tally,), path=tmp_path), small())
+
+
+def test_a_mended_function_goes_on_with_a_warning(tmp_path):
+    def broken(x):
+        if x[0] > 2.5:
+            raise LookupError
+        return normal(x)
+
+    options = {"move": hs.proposals.Gaussian(0.3), "draws": 3000}
+    with pytest.raises(LookupError):
+        small(broken, path=tmp_path, **options)
+    assert hs.load(tmp_path).facts.interrupted
+    with pytest.warns(UserWarning, match="log_density.* changed"):
+        assert_same(small(path=tmp_path, **options), small(**options))
+    small(path=tmp_path, **options)
+
+
+def test_a_noisy_function_resumes_only_if_nothing_changed(tmp_path):
+    def noisy(sd, seed):
+        rng = np.random.default_rng(seed)
+        return lambda x: normal(x) + rng.normal(0, sd)
+
+    first = small(noisy(0.3, 1), path=tmp_path, draws=20)
+    assert_prefix(first, small(noisy(0.3, 2), path=tmp_path))
+    refused(tmp_path, "sd changed, and the log-density is noisy", noisy(0.4, 3))
+
+
+def test_a_later_layout_of_the_state_still_opens_the_run(tmp_path, monkeypatch):
+    run = small(path=tmp_path)
+    monkeypatch.setattr(writer, "STATE_LAYOUT", writer.STATE_LAYOUT + 1)
+    refused(tmp_path, f"saved by hastings {hs.__version__}")
+    assert_same(hs.load(tmp_path), run)
+
+
+def fluid(**options):
+    usual = {"n": 32, "density": 0.3, "temperature": 2.0, "warmup": 20, "walkers": 2, "seed": 1}
+    return hs.particles.sample(hs.particles.LennardJones(cutoff=2.0), **usual | options)
+
+
+def test_particles_save_resume_and_open(tmp_path):
+    whole = fluid(sweeps=50)
+    fluid(sweeps=23, path=tmp_path)
+    fluid(sweeps=50, path=tmp_path)
+    run = hs.load(tmp_path)
+    assert_same(run, whole)
+    np.testing.assert_array_equal(run.configurations[1].positions, whole.configurations[1].positions)
+    np.testing.assert_array_equal(run.radial_distribution.g, whole.radial_distribution.g)
+    with pytest.raises(hs.HastingsError, match="temperature was 2.0 and is now 2.5"):
+        fluid(sweeps=60, path=tmp_path, temperature=2.5)
+    refused(tmp_path, "another kind of run")
+
+
+def test_local_updates_save_resume_and_open(tmp_path):
+    def spins(**options):
+        flip, rise = (lambda rng, s, i: -s[i]), (lambda s, i, value: s[i] - value)
+        return hs.particles.sample_local(flip, rise, np.ones(6), temperature=2.0, warmup=5, seed=1, **options)
+
+    spins(sweeps=7, path=tmp_path)
+    spins(sweeps=20, path=tmp_path)
+    whole = spins(sweeps=20)
+    assert_same(hs.load(tmp_path), whole)
+    np.testing.assert_array_equal(hs.load(tmp_path).states, whole.states)
