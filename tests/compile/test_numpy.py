@@ -1,11 +1,14 @@
 """NumPy's idioms give NumPy's values. ``x`` has six run-time numbers, and the rest is data."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.integrate
 import scipy.interpolate
 import scipy.linalg
+import scipy.sparse
 from compile.blocks import assert_agrees
 
 RNG = np.random.default_rng(0)
@@ -17,6 +20,8 @@ SCOPE = {
     **{"np": np, "pd": pd, "la": scipy.linalg, "integrate": scipy.integrate, "interpolate": scipy.interpolate},
     **{"t": GRID, "T": TALL, "W": WIDE, "S": SQUARE, "C": COV, "k": np.array([3, 0, -1, 2, 2, 5], np.int32)},
     "gaps": pd.Series([1.0, np.nan, 3.0, -4.0, 5.0, np.nan]),
+    "itertools": itertools,
+    "sparse": scipy.sparse.csr_array(TALL * (TALL > 0.5)),
     "frame": pd.DataFrame(TALL),
 }
 
@@ -68,6 +73,8 @@ la.solve_triangular(C * x[0], S, unit_diagonal=True), la.solve(C + np.diag(x**2)
 integrate.trapezoid(x, t), integrate.simpson(x, x=t), integrate.cumulative_trapezoid(x, t, initial=0)
 interpolate.CubicSpline(t, np.exp(t))(x), interpolate.PchipInterpolator(t, t**3)(x[0])
 interpolate.interp1d(t, t**2, bounds_error=False)(x), interpolate.interp1d(t, t**3, 3, fill_value="extrapolate")(x)
+interpolate.UnivariateSpline(t, t**2, s=0)(x), interpolate.interp1d(-t, x, bounds_error=False)(x[:2]), np.vander(x, 3)
+sparse @ x, [a * b for a, b in itertools.product(x[:2], t)], list(itertools.pairwise(x)), np.linalg.norm(S * x, 1)
 np.sum(gaps * x), (gaps - x[0]).mean(), np.log(gaps * x[0]).sum(), (gaps * x).std(), np.sum((gaps * x).values)
 (frame[0] * x[0])[3], np.sum((frame[1] - frame @ x) ** 2), frame.values @ x, (gaps * x)[x > 0].sum(), (gaps * x).max()
 T.astype(np.float32) * x[0], T[::2, 1] * x[0], T.T[1] * x[1], np.asarray([1, 2]) * x[0], [1, 2] * x[:2], (t > 0) * x

@@ -232,6 +232,7 @@ def remembered(n):
 
 
 @case
+@np.errstate(all="ignore")
 def wrapped_helpers(x):
     from math import cos
 

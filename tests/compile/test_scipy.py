@@ -5,6 +5,8 @@ import pytest
 from compile.blocks import assert_agrees, compiled, in_python
 from scipy import integrate, special, stats
 
+from hastings.compile.call import NotCompiled
+
 # The range of each shape parameter. "n" stands for a count.
 POSITIVE, REAL, UNIT = (0.2, 6), (-2, 2), (0, 1)
 CONTINUOUS = {
@@ -12,6 +14,7 @@ CONTINUOUS = {
     **dict.fromkeys(("lognorm", "t", "gamma", "invgamma", "chi2", "weibull_min", "pareto"), (POSITIVE,)),
     **dict.fromkeys(("skewnorm", "genextreme", "genpareto"), (REAL,)),
     "gumbel_r": (),
+    "triang": (UNIT,),
     "truncnorm": ((-4, 2), (-1, 5)),
     "loguniform": ((0.1, 1), (0.5, 9)),
     "beta": (POSITIVE, POSITIVE),
@@ -111,6 +114,16 @@ def test_kernel_density_estimate():
     rng = np.random.default_rng(7)
     line, plane = stats.gaussian_kde(rng.normal(size=50)), stats.gaussian_kde(rng.normal(size=(2, 50)))
     assert_agrees(lambda x: [line(x[0]), line.logpdf(x), plane.pdf(x)], rng.normal(size=(10, 2)))
+
+
+def test_multinomial():
+    counts = np.array([[1, 2, 3], [0, 6, 0], [1, 1, 1]])
+    assert_agrees(lambda p: stats.multinomial.pmf(counts, 6, p), np.random.default_rng(10).dirichlet(np.ones(3), 9))
+
+
+def test_a_law_whose_formula_needs_real_arrays_is_refused():
+    with pytest.raises(NotCompiled):
+        compiled(lambda x: stats.pearson3.logpdf(x, 0.5), [0.0])
 
 
 def test_dirichlet():

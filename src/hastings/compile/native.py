@@ -24,7 +24,7 @@ from hastings.compile.library.purity import name_of
 from hastings.compile.symbolic.code import Code
 from hastings.compile.symbolic.trace import Hints, Refusal, tracing
 
-_MOST_PASSES = 100
+_MOST_PASSES, _MOST_STEPS = 60, 500_000
 _LIBRARIES: dict[str, Any] = {}
 _TRANSLATED: dict[tuple[Any, ...], Any] = {}
 
@@ -61,6 +61,7 @@ def translate(
 
 def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
     hints: Hints = {}
+    steps = 0
     refusal = Refusal("its arrays and loops did not settle into one form")
     for _ in range(_MOST_PASSES):
         with tracing(hints, interpret) as trace, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -74,7 +75,7 @@ def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
             else:
                 if not trace.stale:
                     return trace.code, result
-        if not trace.stale:
+        if not trace.stale or (steps := steps + trace.steps) > _MOST_STEPS:
             break
     line = f"{refusal.what}, at {refusal.place or name_of(function)}: {refusal.advice}"
     raise NotCompiled(" ".join(line.split())) from refusal

@@ -19,7 +19,7 @@ from hastings.compile.symbolic.trace import Refusal, SideEffect, Site, Unreachab
 Edges = defaultdict[int, list[State]]
 
 _DEEPEST = 40
-_MOST_STEPS = 400_000
+_MOST_STEPS = 200_000
 _MOST_WORK = 60_000
 _SHORT_LOOP, _MOST_COPIES = 8, 24  # a short loop is unrolled, unless that makes too many copies of its body
 _LONGEST_UNROLLED = 1000

@@ -57,6 +57,7 @@ _METHODS: dict[str, Any] = {
     "flatten": lambda array: np.array(array).ravel(),
     "is_integer": lambda number: number % 1 == 0,
     "item": _item,
+    "pow": np.power,
     "reshape": lambda array, *shape: np.reshape(array, _spread(shape)),
     "sort": _sort,
     "to_numpy": np.asarray,

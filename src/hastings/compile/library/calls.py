@@ -14,7 +14,7 @@ from hastings.compile.library import purity
 from hastings.compile.library.rules import rule_for
 from hastings.compile.symbolic import arrays, foreign, objects
 from hastings.compile.symbolic.objects import Bound, Closure, Entries, Forks, Thrown, is_known, thaw
-from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, current, throw
+from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, Unreachable, current, throw
 
 _LONGEST_ITERATOR = 10**6
 _CACHED = type(functools.cache(len))
@@ -72,6 +72,8 @@ def _invoke_unlisted(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any
             function, function if isinstance(function, FunctionType) else inspect.unwrap(function), args, kwargs
         )
     if isinstance(function, FunctionType) and not purity.is_library(function):
+        if function.__code__.co_qualname.startswith("errstate."):  # as a decorator
+            return invoke(vars(function)["__wrapped__"], args, kwargs)
         return current().interpret(function, args, kwargs)
     raise purity.refusal_for(function)
 
@@ -83,6 +85,11 @@ def _follow_or_jit(function: Any, body: Any, args: tuple[Any, ...], kwargs: dict
     if isinstance(body, FunctionType) and ("numba", site) not in trace.hints:
         try:
             return trace.interpret(body, args, kwargs)
+        except Unreachable:
+            if jitted or trace.stale:
+                raise
+            trace.hint("numba", site, None)  # it may well raise only because our arrays are not quite NumPy's
+            raise purity.refusal_for(function) from None
         except Refusal as error:
             if not trace.stale and not (error.place and isinstance(error, SideEffect)):
                 trace.hint("numba", site, error if error.place else None)

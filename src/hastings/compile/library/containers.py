@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import itertools
 import operator
 import types
 from collections.abc import Iterator, Mapping
@@ -165,6 +166,16 @@ def enumerate_(iterable: Any, start: Any = 0) -> Sequence:
 def reversed_(iterable: Any) -> Sequence:
     values = sequence(iterable)
     return Sequence(values.length, lambda k: values.item(values.length - 1 - k), (values,))
+
+
+def _rearranged(function: Any, count: int | None, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    """For a function that only rearranges the items of its first ``count`` arguments."""
+    iterables = [items_of(iterable) for iterable in args[:count]]
+    return tuple(function(*iterables, *args[len(iterables) :], **kwargs))
+
+
+for _name, _count in {"chain": None, "product": None, "combinations": 1, "permutations": 1, "pairwise": 1}.items():
+    primitive("itertools", _name)(functools.partial(_rearranged, getattr(itertools, _name), _count))
 
 
 @rewrite("builtins", always=True)

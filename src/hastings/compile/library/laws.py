@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hastings.compile.library.calls import call
-from hastings.compile.library.rules import known, primitive, rewrite, unsupported
+from hastings.compile.library.rules import known, leave_to_python, primitive, rewrite, unsupported
 from hastings.compile.symbolic import objects
 from hastings.compile.symbolic.objects import Entries, Generator
 from hastings.compile.symbolic.trace import SideEffect
@@ -31,6 +31,11 @@ def _apply_where(cond: Any, args: Any, f1: Any, f2: Any = None, *, fill_value: A
 @rewrite(_LAWS, "_lazywhere", always=True)
 def _lazy_where(cond: Any, arrays: Any, f: Any, fillvalue: Any = None, f2: Any = None) -> Any:
     return _apply_where(cond, tuple(arrays), f, f2, fill_value=fillvalue)
+
+
+rewrite(_LAWS, "_lazyselect", always=True)(
+    lambda conditions, choices, arrays, default=0: np.select(conditions, [f(*arrays) for f in choices], default)
+)
 
 
 def _standardise(law: Any, x: Any, args: Any, kwds: Any) -> tuple[Any, Any, Any, Any]:
@@ -283,3 +288,17 @@ class _Dirichlet:
 primitive(_MULTIVARIATE, "dirichlet_gen.__call__")(lambda _, alpha: call(_Dirichlet, alpha))
 rewrite(_STATS, "dirichlet.logpdf")(lambda _, x, alpha: _Dirichlet(alpha).logpdf(x))
 rewrite(_STATS, "dirichlet.pdf")(lambda _, x, alpha: _Dirichlet(alpha).pdf(x))
+
+
+@rewrite(_STATS, "multinomial.logpmf")
+def _multinomial_logpmf(_: Any, x: Any, n: Any, p: Any) -> Any:
+    from scipy.special import gammaln, xlogy
+
+    x, p = np.asarray(x), np.asarray(p)
+    if np.any(abs(np.sum(p, -1) - 1) > 1e-12) or np.any((p < 0) | (p > 1)) or np.any(np.less(n, 0)):
+        leave_to_python()  # SciPy's versions differ here
+    value = gammaln(np.add(n, 1)) + np.sum(xlogy(x, p) - gammaln(x + 1), -1)
+    return np.where(np.all((x >= 0) & (x % 1 == 0), -1) & (np.sum(x, -1) == n), value, -np.inf)
+
+
+rewrite(_STATS, "multinomial.pmf")(lambda law, x, n, p: np.exp(law.logpmf(x, n, p)))

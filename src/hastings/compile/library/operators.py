@@ -10,7 +10,7 @@ import numpy as np
 
 from hastings.compile.library import containers, purity, ufuncs
 from hastings.compile.library.calls import call, fold
-from hastings.compile.library.rules import primitive, rewrite
+from hastings.compile.library.rules import primitive, rewrite, unsupported
 from hastings.compile.symbolic import elementary, indexing, objects, scalars
 from hastings.compile.symbolic.arrays import Array, is_pandas
 from hastings.compile.symbolic.objects import TEXT, Box, as_array, is_box, is_known, is_labelled
@@ -65,6 +65,8 @@ def _binary(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
         return call(method, b, a)
     if is_known((a, b)):
         return fold(getattr(operator, f"__{name}__"), a, b)
+    if name == "matmul" and type(a).__module__.startswith("scipy.sparse"):
+        return call(_sparse_product, a, b)
     if kind_of(a) and kind_of(b) and scalars.is_python(a) and scalars.is_python(b):
         return _on_python_numbers(name, ufunc, a, b)
     if name in ("add", "mod") and (a is TEXT or isinstance(a, str)):
@@ -82,6 +84,13 @@ def _binary(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
             return _on_sequences(name, a, b)
         throw_if(kind_of(other) and scalars.is_python(other), TypeError)
     return call(ufunc, a, b)
+
+
+def _sparse_product(matrix: Any, vector: Any) -> Any:
+    entries = matrix.tocoo()
+    if np.shape(vector) != matrix.shape[1:]:
+        unsupported("a sparse matrix times anything but a vector")
+    return np.bincount(entries.row, entries.data * vector[entries.col], matrix.shape[0])
 
 
 def _on_sequences(name: str, a: Any, b: Any) -> Any:

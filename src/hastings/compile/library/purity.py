@@ -80,7 +80,7 @@ def is_pure(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> boo
 
 
 def refusal_for(function: Any) -> Refusal:
-    name = name_of(function)
+    name = getattr(function, "__qualname__", name_of(function))
     if is_random(function):
         return SideEffect(f"{name} draws from a generator that outlives the call", _ADVICE_ON_RANDOM)
     if isinstance(getattr(function, "__self__", None), list | dict | set) or has_effect(function):

@@ -193,6 +193,9 @@ primitive("numpy", "atleast_1d")(functools.partial(_at_least, 1))
 primitive("numpy", "atleast_2d")(functools.partial(_at_least, 2))
 
 
+rewrite("numpy", "vander")(
+    lambda x, N, increasing=False: np.stack([np.power(x, k) for k in range(N)[:: 1 if increasing else -1]], 1)
+)
 rewrite("numpy", "fromiter", always=True)(lambda values, dtype: np.array(list(values), dtype))
 rewrite("numpy", "delete")(lambda a, obj, axis=None: np.take(a, _kept(np.size(a, axis), obj), axis))
 

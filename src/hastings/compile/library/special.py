@@ -26,14 +26,14 @@ rewrite("scipy.special", "log_softmax")(lambda x, axis=None: np.asarray(x) - log
 
 
 @rewrite("scipy.special")
-def factorial(n: Any) -> Any:
+def factorial(n: Any, exact: bool = False) -> Any:
     from scipy.special import gamma
 
     return np.where(np.less(n, 0), 0.0, gamma(np.add(n, 1)))
 
 
 @rewrite("scipy.special")
-def comb(N: Any, k: Any) -> Any:
+def comb(N: Any, k: Any, *, exact: bool = False) -> Any:
     from scipy.special import binom
 
     return np.where(np.less_equal(k, N) & np.greater_equal(k, 0), binom(N, k), 0.0)
@@ -64,9 +64,38 @@ def _piecewise(spline: Any, x: Any) -> Any:
 def _basis_spline(spline: Any, x: Any) -> Any:
     from scipy.interpolate import PPoly
 
-    pieces = PPoly.from_spline((spline.t, np.ravel(spline.c) if spline.c.size == len(spline.c) else None, spline.k))
+    if spline.c.size != len(spline.c):
+        unsupported("a vector-valued spline")
+    pieces = PPoly.from_spline((spline.t, np.ravel(spline.c), spline.k))
     real = np.diff(pieces.x) > 0
     return PPoly(pieces.c[:, real], np.unique(pieces.x), spline.extrapolate)(x)
+
+
+@rewrite("scipy.interpolate")
+def splev(x: Any, tck: Any) -> Any:
+    from scipy.interpolate import BSpline
+
+    return BSpline(*tck)(x)
+
+
+@rewrite("scipy.interpolate", "UnivariateSpline.__call__")
+def _smoothing_spline(spline: Any, x: Any) -> Any:
+    return splev(x, spline._eval_args) if spline.ext == 0 else unsupported("a spline that does not extrapolate")
+
+
+@rewrite("scipy.interpolate", "interp1d")
+def _new_interp1d(x: Any, y: Any, kind: Any = "linear", *, bounds_error: bool = True, fill_value: Any = np.nan) -> Any:
+    """Of values that depend on the parameters."""
+    if kind != "linear" or np.ndim(y) != 1 or isinstance(fill_value, str | tuple):
+        unsupported("interp1d of the parameters, unless it is linear with one number to fill,")
+    knots, values = np.asarray(x)[np.argsort(x)], np.asarray(y)[np.argsort(x)]
+
+    def interpolate(at: Any) -> Any:
+        if bounds_error and np.any(np.less(at, knots[0]) | np.greater(at, knots[-1])):
+            raise ValueError
+        return np.interp(at, knots, values, fill_value, fill_value)
+
+    return interpolate
 
 
 @rewrite("scipy.interpolate", "interp1d.__call__")
