@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hastings.backends.last_update import Update, read_update
 from hastings.compile.call import Native
 from hastings.compile.native import compile_call
 from hastings.compile.python import Function, Mishaps, Pointwise, Vectorized, callback
@@ -78,6 +79,8 @@ class Advance:
     forgiving: bool
     out: np.ndarray | None = field(default=None, repr=False)
     """Where to record, for a worker that shares the caller's memory."""
+    explain: bool = False
+    """Whether to report the last update too. For a job of one walker."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +90,7 @@ class Advanced:
     draws: np.ndarray
     tally: np.ndarray
     ledger: Ledger
+    update: Update | None = None
 
 
 class Machine:
@@ -158,7 +162,7 @@ class Machine:
         if status != frames.OK:
             raise self._explain(status, plan.operations[culprit].calls, points[0], mishaps)
         ledger = Ledger(evaluations, nans, space.show(points[1]) if nans else "", mishaps.forgiven, mishaps.example)
-        return Advanced(state, streams, out, tally, ledger)
+        return Advanced(state, streams, out, tally, ledger, read_update(frame) if job.explain else None)
 
     def _explain(self, status: int, which: int, point: np.ndarray, mishaps: Mishaps) -> BaseException:
         if status == frames.ABORTED:
