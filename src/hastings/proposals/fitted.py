@@ -7,9 +7,11 @@ then one kind of step from a menu:
 - a jump draws y from q, whatever x is;
 - a glide is the t-preconditioned Crank-Nicolson step z' = √(1 - ρ²) z + ρ √s ξ, with the t's latent variance s drawn
   given z (Grumitt, Karamanis and Seljak, 2024);
-- a walk is z' = z + h ξ, which needs no good fit.
+- a walk is z' = z + h ξ, which needs no good fit;
+- a stride is a long walk of one z, most often an early one. The later coordinates follow as the fit predicts, so it
+  finds tails that the fit has not yet seen, such as a funnel's neck.
 
-Jumps and glides are reversible for q, so their Hastings term is q(x)/q(y). A walk's has the factor f_k(z')/f_k(z)
+Jumps and glides are reversible for q, so their Hastings term is q(x)/q(y). That of a walk or a stride has the factor f_k(z')/f_k(z)
 besides, where f_k is the component's density in z.
 """
 
@@ -26,9 +28,9 @@ from hastings.engine.plan import Offer
 from hastings.engine.streams import fill_normal, fill_uniform, normal, uniform
 from hastings.jit import helper, inline
 from hastings.proposals.base import Proposal, Site
-from hastings.proposals.transport import LAWS, LOG_WEIGHT, SCRATCH_ROWS, log_density, pull_back, SPARE_ROWS
+from hastings.proposals.transport import LAWS, LOG_WEIGHT, SCRATCH_ROWS, SPARE_ROWS, log_density, pull_back
 
-JUMP, GLIDE, WALK = range(3)
+JUMP, GLIDE, WALK, STRIDE = range(4)
 _SINGLE_ROWS = 9
 
 
@@ -120,7 +122,7 @@ def _propose(block: Block) -> int:
         edge += params[2 + 3 * item]
     for w in range(n):
         tallied[w] = np.int32(chosen[w] * items + gamma[w])
-        ratio[w] = total[w] - (spherical[w] if kinds[w] == WALK else 0.0)
+        ratio[w] = total[w] - (spherical[w] if kinds[w] >= WALK else 0.0)
 
     if components > 1:
         fill_uniform(streams, u, n)
@@ -144,13 +146,16 @@ def _propose(block: Block) -> int:
     _fill_gamma(streams, shape, noise[dim], gamma, n)
     keep, spread = shape, rate
     for w in range(n):
-        walks = kinds[w] == WALK
+        walks = kinds[w] >= WALK
         spread[w] = size[w] * (1.0 if walks else math.sqrt(rate[w] / gamma[w]))
         keep[w] = 1.0 if walks else math.sqrt(1.0 - size[w] * size[w])
+    fill_uniform(streams, u, n)
+    for w in range(n):
+        u[w] = np.floor(dim * u[w] * u[w] * u[w]) if kinds[w] == STRIDE else -1.0
     for j in range(dim):
         old, step = z[j], noise[j]
         for w in range(n):
-            old[w] = vmath.fma(keep[w], old[w], spread[w] * step[w])
+            old[w] = vmath.fma(keep[w], old[w], spread[w] * step[w] if (u[w] < 0.0) | (u[w] == j) else 0.0)
 
     pull_back(_component(params, 0), z, block.y, scratch, dim, n)
     for k in range(1, components):
@@ -158,7 +163,7 @@ def _propose(block: Block) -> int:
         _take_rows(noise, block.y, dim, chosen, k, n)
     _mixture(params, block.y, work, streams, False, dim, n)
     for w in range(n):
-        ratio[w] += (spherical[w] if kinds[w] == WALK else 0.0) - total[w]
+        ratio[w] += (spherical[w] if kinds[w] >= WALK else 0.0) - total[w]
     return OK
 
 
@@ -167,5 +172,5 @@ class Fitted(Proposal):
     """Its "scale" is the whole fit, as ``pack`` lays it out."""
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        rows = _SINGLE_ROWS + 2 * (site.size + SPARE_ROWS) + 2 * site.size + SCRATCH_ROWS
+        rows = _SINGLE_ROWS + 2 * (site.size + SPARE_ROWS) + 4 * site.size + SCRATCH_ROWS
         return Offer(_propose, scale, work_rows=rows, kinds=int(scale[0] * scale[1]))

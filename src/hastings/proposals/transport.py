@@ -3,8 +3,10 @@
 The coordinates are taken in a fitted order, and each passes through three stages.
 
 1. Warp: s is x itself, a logarithm or logit that maps its bounds away, or an asinh that draws in heavy tails.
-2. Regress: e = (s - shift) / spread. The shift is linear in the earlier s, and both it and log spread may have a few
-   terms that are products of earlier z. These straighten a banana and open a funnel.
+2. Regress: e = (s - shift) / spread - bend. The shift is linear in the earlier s. The bend and the log spread may have
+   a few terms, which straighten a banana and open a funnel. A term is a product of features of earlier coordinates:
+   e itself, or a hinge (√(1 + e²) ± e)/2, which acts on one side only. The bend shrinks with the spread, so deep in a
+   funnel's neck only the linear shift is left, as in a hierarchical model.
 3. Lean: z = gain (e + lean √(1 + e²)) + offset takes out skew.
 
 The map is triangular, so its Jacobian is a product and its inverse is as cheap. ``tuning/component.py`` fits it.
@@ -16,27 +18,29 @@ import numpy as np
 
 from hastings.engine import vmath
 from hastings.engine.block import copy_row, fill_row
-from hastings.jit import helper, inline
+from hastings.jit import helper
 
 IDENTITY, ABOVE, BELOW, BETWEEN, ASINH = range(5)
-CLIP = 5.0
-"""Terms see z only up to here, so that they stay tame where the fit had no draws."""
+CLIP = 6.0
+"""Terms see e only up to here, so that they stay tame where the fit had no draws."""
 
 # A component is: log weight; (df, scale², log constant) of the t and of its companion; the companion's weight;
 # then a row for each coordinate, the linear coefficients by rows, and the terms.
 LOG_WEIGHT, LAWS, HEADER = 0, 1, 8
 COORDINATE, WARP, A, B, CENTRE, SHIFT, LOG_SPREAD, LEAN, GAIN, OFFSET, FIRST_TERM, LAST_TERM = range(12)
-ROW, TERM = 12, 5  # a term is (whether it is of the spread, three factors, coefficient); factor ``dim`` is 1
-SPARE_ROWS, SCRATCH_ROWS = 4, 3
+ROW, TERM = 12, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
+SPARE_ROWS, SCRATCH_ROWS = 4, 4
 
 
 @helper
 def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: int) -> None:
-    """Put coordinate i's shift and log spread in the last two rows of ``scratch``, which starts with s and clipped z."""
+    """Put coordinate i's shift, log spread and bend in the last rows of ``scratch``, which starts with s and the features."""
     row, linear = component[HEADER + ROW * i :], component[HEADER + ROW * dim + i * dim :]
-    shift, log_spread = scratch[2 * dim + 1], scratch[2 * dim + 2]
+    shift, log_spread, bend = scratch[4 * dim + 1], scratch[4 * dim + 2], scratch[4 * dim + 3]
     fill_row(shift, row[SHIFT], n)
-    fill_row(log_spread, row[LOG_SPREAD], n)
+    if row[LAST_TERM] > row[FIRST_TERM]:
+        fill_row(log_spread, row[LOG_SPREAD], n)
+        fill_row(bend, 0.0, n)
     for j in range(0, i - 3, 4):
         a, b, c, d = linear[j], linear[j + 1], linear[j + 2], linear[j + 3]
         first, second, third, fourth = scratch[j], scratch[j + 1], scratch[j + 2], scratch[j + 3]
@@ -49,15 +53,19 @@ def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: in
     for t in range(int(row[FIRST_TERM]), int(row[LAST_TERM])):
         term = component[HEADER + (ROW + dim) * dim + TERM * t :]
         first, second, third = scratch[dim + int(term[1])], scratch[dim + int(term[2])], scratch[dim + int(term[3])]
-        target, a = (log_spread if term[0] else shift), term[4]
+        target, a = (log_spread if term[0] else bend), term[4]
         for w in range(n):
             target[w] = vmath.fma(a * first[w], second[w] * third[w], target[w])
 
 
-@inline
-def _clip(z: np.ndarray, out: np.ndarray, n: int) -> None:
-    for w in range(n):
-        out[w] = min(max(z[w], -CLIP), CLIP)
+@helper
+def _features(component: np.ndarray, i: int, e: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
+    if component[HEADER + ROW * (dim - 1) + LAST_TERM] > component[HEADER + ROW * i + LAST_TERM]:
+        plain, up, down = scratch[dim + 3 * i], scratch[dim + 3 * i + 1], scratch[dim + 3 * i + 2]
+        for w in range(n):
+            clipped = min(max(e[w], -CLIP), CLIP)
+            root = math.sqrt(1.0 + clipped * clipped)
+            plain[w], up[w], down[w] = clipped, 0.5 * (root + clipped), 0.5 * (root - clipped)
 
 
 @helper
@@ -112,8 +120,8 @@ def _unwarp(row: np.ndarray, s: np.ndarray, x: np.ndarray, n: int) -> None:
 def log_density(component: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
     """Fill ``out`` with z and four more rows: log w q(x), the log-density of z, |z|², and the companion's share of it."""
     log_q, spherical, radius2, wide = out[dim], out[dim + 1], out[dim + 2], out[dim + 3]
-    shift, log_spread = scratch[2 * dim + 1], scratch[2 * dim + 2]
-    fill_row(scratch[2 * dim], 1.0, n)
+    shift, log_spread, bend = scratch[4 * dim + 1], scratch[4 * dim + 2], scratch[4 * dim + 3]
+    fill_row(scratch[4 * dim], 1.0, n)
     fill_row(radius2, 0.0, n)
     fill_row(log_q, 0.0, n)
     constant = component[LOG_WEIGHT]
@@ -123,13 +131,14 @@ def log_density(component: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: 
         _regress(component, i, scratch, dim, n)
         if row[LAST_TERM] > row[FIRST_TERM]:
             for w in range(n):
-                z[w] = (s[w] - shift[w]) * vmath.exp(-log_spread[w])
+                z[w] = (s[w] - shift[w]) * vmath.exp(-log_spread[w]) - bend[w]
                 log_q[w] -= log_spread[w]
         else:
             inverse = math.exp(-row[LOG_SPREAD])
             constant -= row[LOG_SPREAD]
             for w in range(n):
                 z[w] = (s[w] - shift[w]) * inverse
+        _features(component, i, z, scratch, dim, n)
         lean, gain, offset = row[LEAN], row[GAIN], row[OFFSET]
         if lean != 0.0:
             for w in range(n):
@@ -138,7 +147,6 @@ def log_density(component: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: 
                 z[w] = gain * (z[w] + lean * root) + offset
         for w in range(n):
             radius2[w] = vmath.fma(z[w], z[w], radius2[w])
-        _clip(z, scratch[dim + i], n)
 
     df, scale2, log_constant, wide_df, wide_scale2, wide_constant = component[LAWS : LAWS + 6]
     for w in range(n):
@@ -158,22 +166,22 @@ def log_density(component: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: 
 @helper
 def pull_back(component: np.ndarray, z: np.ndarray, x: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
     """The state that maps to z."""
-    shift, log_spread = scratch[2 * dim + 1], scratch[2 * dim + 2]
-    fill_row(scratch[2 * dim], 1.0, n)
+    shift, log_spread, bend = scratch[4 * dim + 1], scratch[4 * dim + 2], scratch[4 * dim + 3]
+    fill_row(scratch[4 * dim], 1.0, n)
     for i in range(dim):
         row, s = component[HEADER + ROW * i :], scratch[i]
         _regress(component, i, scratch, dim, n)
         copy_row(z[i], s, n)
-        _clip(s, scratch[dim + i], n)
         lean, gain, offset = row[LEAN], row[GAIN], row[OFFSET]
         if lean != 0.0:
             slack = 1.0 - lean * lean
             for w in range(n):
                 t = (s[w] - offset) * (1.0 / gain)
                 s[w] = (t - lean * math.sqrt(t * t + slack)) * (1.0 / slack)
+        _features(component, i, s, scratch, dim, n)
         if row[LAST_TERM] > row[FIRST_TERM]:
             for w in range(n):
-                s[w] = vmath.fma(s[w], vmath.exp(log_spread[w]), shift[w])
+                s[w] = vmath.fma(s[w] + bend[w], vmath.exp(log_spread[w]), shift[w])
         else:
             spread = math.exp(row[LOG_SPREAD])
             for w in range(n):

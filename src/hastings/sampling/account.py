@@ -39,6 +39,7 @@ def _parameters(space: Space) -> tuple[Parameter, ...]:
 
 
 def before_draws(request: "Request", compiled: bool, warmup: Ledger, sampling: Ledger) -> Facts:
+    space = request.program.space
     total, notes = sampling + warmup, list(request.described.notes)
     if total.nans:
         notes.append(
@@ -51,17 +52,17 @@ def before_draws(request: "Request", compiled: bool, warmup: Ledger, sampling: L
             f"{total.forgiven_example}."
         )
     return Facts(
-        _parameters(request.program.space),
+        _parameters(space),
         request.seed,
         compiled,
-        scalar=request.program.space.scalar,
+        scalar=space.scalar,
         blob_shapes=request.described.blob_shapes,
         thin=request.thin,
         evaluations=total.evaluations,
         warmup_evaluations=warmup.evaluations,
         move=describe(request.program.move),
         notes=tuple(notes),
-        extras=request.extras,
+        extras={**request.extras, "bounded": [space.names[j] for j in np.flatnonzero(space.high - space.low < np.inf)]},
     )
 
 
@@ -77,8 +78,9 @@ def with_tally(facts: Facts, request: "Request", warm: Warm, plan: Plan, tally: 
             parts.append(Part(part.name, *mine.sum(axis=0).tolist()))
             if part.move is DEFAULT:
                 visits += mine[:, 0].reshape(len(visits), -1).sum(axis=1)
-    weights = visits / max(visits.sum(), 1)
-    modes = tuple(Mode(tuple(warm.modes[k].tolist()), float(weights[k])) for k in np.argsort(-weights) if weights[k])
+    places, owners = np.unique(warm.modes, axis=0, return_inverse=True)  # several components may tile one mode
+    weights = np.bincount(owners, visits) / max(visits.sum(), 1)
+    modes = tuple(Mode(tuple(places[k].tolist()), float(weights[k])) for k in np.argsort(-weights) if weights[k])
     rates = tuple((swaps[:-1, 1] / np.maximum(swaps[:-1, 0], 1)).tolist())
     ladder = Ladder(warm.tuning.betas, rates, int(swaps[-1, 1])) if request.program.temperings else None
     return replace(facts, parts=tuple(parts), modes=modes, ladder=ladder, problems=warm.problems)

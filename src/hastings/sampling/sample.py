@@ -88,7 +88,8 @@ def sample(
 
     def budget() -> int:
         process = processes[-1]
-        calls = CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python] * max(ess or 0, DEFAULT_ESS)
+        each = min(CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python], 40_000 * thin / process.columns)
+        calls = each * max(ess or 0, DEFAULT_ESS)
         return max(int(calls / (process.walkers * thin * len(process.request.program.parts))), 1000)
 
     while True:

@@ -1,7 +1,7 @@
 """Fits the terms and the leans of a component, where an ellipse is not enough.
 
-Each coordinate is regressed on those before it, with a spread that varies too. Terms are added greedily by score tests
-and dropped by Wald tests. Both allow for the draws being correlated, and so worth fewer than their number.
+Each coordinate is regressed on those before it, with a spread that varies too. Terms are chosen stepwise, by tests that
+allow for the draws being correlated, and so worth fewer than their number.
 """
 
 import math
@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hastings.proposals.transport import CLIP
-from hastings.tuning.component import Component, Term, leaned
+from hastings.tuning.component import Component, Term, features
 
 MOST_TERMS = 24
 ROUNDS = 5
@@ -23,16 +22,16 @@ def bend(plain: Component, x: np.ndarray, effective: float, with_terms: bool) ->
     """``plain`` is the ellipse of the points' own mean and covariance, and ``effective`` is what the points are worth."""
     whitened = np.ascontiguousarray(plain.forward(x)[0].T)
     worth = min(effective / len(x), 1.0)
-    clipped, mixing = np.empty_like(whitened), np.eye(plain.dim)
+    seen, mixing = np.empty((3 * plain.dim * with_terms, len(x))), np.eye(plain.dim)
     shift, log_spread, lean, terms = plain.shift.copy(), plain.log_spread.copy(), plain.lean.copy(), {}
     for i, residual in enumerate(whitened):
-        if with_terms and i and (found := _regress(residual, whitened[:i], clipped[:i], worth)):
-            residual, (constant, *slopes), log_scale, found_terms = found
+        if with_terms and i and (found := _regress(residual, whitened[:i], seen[: 3 * i], worth)):
+            residual, (constant, *slopes), log_scale, terms[i] = found
             unit = math.exp(plain.log_spread[i])
             mixing[i, :i], shift[i], log_spread[i] = np.negative(slopes), constant * unit, log_spread[i] + log_scale
-            terms[i] = [t if t.of_spread else replace(t, coefficient=t.coefficient * unit) for t in found_terms]
         lean[:, i] = _fit_lean(residual, effective)
-        clipped[i] = leaned(residual, *lean[:, i])[0].clip(-CLIP, CLIP)
+        if with_terms:
+            seen[3 * i : 3 * i + 3] = features(residual)
     spread = np.exp(plain.log_spread)
     linear = np.tril(-(spread[:, None] * mixing / spread) @ (np.eye(plain.dim) - plain.linear), -1)
     return replace(plain, linear=linear, shift=shift, log_spread=log_spread, lean=lean, terms=terms)
@@ -53,79 +52,103 @@ def _fit_lean(e: np.ndarray, effective: float) -> tuple[float, float, float]:
 
 
 def _regress(
-    target: np.ndarray, earlier: np.ndarray, z: np.ndarray, worth: float
+    target: np.ndarray, earlier: np.ndarray, seen: np.ndarray, worth: float
 ) -> tuple[np.ndarray, np.ndarray, float, list[Term]] | None:
     """The standardised residual, the constant and slopes, the log spread's constant, and the terms, if any."""
     ones = np.ones((1, len(target)))
-    base, threshold = np.vstack([ones, earlier]), (7 + 2 * math.log(len(z))) / worth
-    of_shift: list[Factors] = []
+    base, threshold = np.vstack([ones, earlier]), (7 + 2 * math.log(len(seen))) / worth
+    of_bend: list[Factors] = []
     of_spread: list[Factors] = []
-    log_scale, e = np.zeros(len(target)), target
-    for round_ in range(ROUNDS):
-        weight = np.exp(-log_scale)
-        room = MOST_TERMS - len(of_shift)
-        new = _promising(z, e * weight, of_shift, 3, threshold / 4)[: min(room, 8)]
-        before = (set(of_shift), set(of_spread))
-        of_shift, slopes, residual = _prune(base, z, of_shift + new, target, weight, threshold)
+    rates, log_scale, e = np.zeros(1), np.zeros(len(target)), target
+    for round_ in range(ROUNDS + 1):
+        weight, before = np.exp(-log_scale), (set(of_bend), set(of_spread))
+        offered = _promising(seen, e, of_bend, 3, threshold) + [()] * bool(of_spread)
+        of_bend, slopes, e = _select(base * weight, seen, of_bend, offered, target * weight, threshold)
+        if round_ == ROUNDS or (round_ and before[0] == set(of_bend) and np.mean(e**4) < 3.5 * np.mean(e**2) ** 2):
+            break
         # The logarithm of the squared residual is far less wild than the square, so it picks the terms of the spread.
-        loudness = (
-            0.5 * np.log(residual**2 + 0.1 * np.exp(2 * log_scale)) if round_ else np.log(np.abs(residual) + 1e-12)
-        )
-        excess = loudness - log_scale
-        new = _promising(z, excess - excess.mean(), of_spread, 2, threshold / 2)[:3]
-        of_spread, rates, _ = _prune(ones, z, of_spread + new, loudness, ones[0], threshold)
-        if not of_shift and not of_spread:
+        excess = 0.5 * np.log(e * e + (0.3 if round_ else 1e-24))
+        excess = (excess - excess.mean()) * (1.7 if round_ else 1.0)
+        offered = _promising(seen, excess, of_spread, 2, threshold)
+        of_spread, rates, _ = _select(ones, seen, of_spread, offered, excess + log_scale, threshold)
+        if not of_bend and not of_spread:
             return None
-        design = np.vstack([ones, _products(z, of_spread)])
+        design, residual = np.vstack([ones, _products(seen, of_spread)]), e / weight
         rates = _fit_spread(design, residual, rates)
         log_scale = rates @ design
         e = residual * np.exp(-log_scale)
-        if before == (set(of_shift), set(of_spread)):
-            break
-    terms = [Term(False, factors, c) for factors, c in zip(of_shift, slopes[len(base) :], strict=True)]
+    sd = e.std()
+    terms = [Term(False, factors, c / sd) for factors, c in zip(of_bend, slopes[len(base) :], strict=True)]
     terms += [Term(True, factors, c) for factors, c in zip(of_spread, rates[1:], strict=True)]
-    return e, slopes[: len(base)], rates[0], terms
+    return e / sd, slopes[: len(base)], rates[0] + math.log(sd), terms
 
 
-def _products(z: np.ndarray, terms: list[Factors]) -> np.ndarray:
-    return np.array([z[list(factors)].prod(axis=0) for factors in terms]).reshape(len(terms), z.shape[1])
+def _products(seen: np.ndarray, terms: list[Factors]) -> np.ndarray:
+    products = np.ones((len(terms), seen.shape[1]))
+    for product, factors in zip(products, terms, strict=True):
+        for factor in factors:
+            product *= seen[factor]
+    return products
 
 
-def _promising(
-    z: np.ndarray, residual: np.ndarray, have: list[Factors], degree: int, threshold: float
-) -> list[Factors]:
-    """Products that the residual still follows, best first: each z times a z, a term of the model, or 1."""
-    stems = [(j,) for j in range(len(z))] + [factors for factors in have if 1 < len(factors) < degree]
-    features = _products(z, stems)
-    stems, features = (
-        ([(), *stems], np.vstack([np.ones(len(residual)), features])) if degree == 2 else (stems, features)
-    )
-    weighted = features * residual
-    scores = (weighted @ z.T) ** 2 / ((weighted * weighted) @ (z * z).T)
-    for row, factors in enumerate(stems):
-        scores[row] *= 3.0 if len(factors) == 2 else 1.0  # much of a cube is already there as a slope
-    ranked = np.column_stack(np.unravel_index(np.argsort(-scores, axis=None)[:60], scores.shape))
-    found = (tuple(sorted((*stems[row], int(j)))) for row, j in ranked if scores[row, j] > threshold)
-    return [factors for factors in dict.fromkeys(found) if factors not in have]
+def _promising(seen: np.ndarray, e: np.ndarray, have: list[Factors], degree: int, threshold: float) -> list[Factors]:
+    """Products that the residual still follows: a feature times 1, another feature, or a term of the model.
+
+    The score is rough, since much of a product may be in the model already. So every form of a good one is offered.
+    """
+    plain = seen[::3].astype(np.float32)
+    stems = [(), *((j,) for j in range(0, len(seen), 3)), *(factors for factors in have if 0 < len(factors) < degree)]
+    weighted = (_products(seen, stems) * e).astype(np.float32)
+    scores = (weighted @ plain.T) ** 2 / ((weighted * weighted) @ (plain * plain).T)
+    scores[1 : len(plain) + 1] = np.tril(scores[1 : len(plain) + 1])
+    offered: list[Factors] = []
+    for row, j in zip(*np.unravel_index(np.argsort(-scores, axis=None)[:6], scores.shape), strict=True):
+        stem = stems[row]
+        if scores[row, j] > threshold / 4:
+            offered += [(*stem, 3 * j + form) for form in range(3)]
+            offered += [(stem[0] + form, 3 * j) for form in (1, 2) if len(stem) == 1 and stem[0] % 3 == 0]
+            offered += [(3 * j + 1,)] * (stem in ((), (3 * j,)))
+    offered += [(factors[0] + 1,) for factors in have if len(factors) == 1 and factors[0] % 3 == 0]
+    return [tuple(sorted(map(int, factors))) for factors in offered]
 
 
-def _prune(
-    base: np.ndarray, z: np.ndarray, terms: list[Factors], target: np.ndarray, weight: np.ndarray, threshold: float
+def _select(
+    base: np.ndarray,
+    seen: np.ndarray,
+    have: list[Factors],
+    offered: list[Factors],
+    target: np.ndarray,
+    threshold: float,
 ) -> tuple[list[Factors], np.ndarray, np.ndarray]:
-    """Weighted least squares on the base and the terms that earn their place: those, the coefficients, the residual."""
-    design = np.vstack([base, _products(z, terms)])
-    scaled, wanted = design * weight, target * weight
-    gram, moment = scaled @ scaled.T, scaled @ wanted
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-10
-    kept = list(range(len(design)))
-    while True:
-        inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
-        coefficients = inverse @ moment[kept]
-        variance = max(wanted @ wanted - coefficients @ moment[kept], 0.0) / len(target)
-        wald = (coefficients**2 / np.diag(inverse))[len(base) :]
-        if not len(wald) or wald.min() > threshold * variance:
-            return [terms[k - len(base)] for k in kept[len(base) :]], coefficients, target - coefficients @ design[kept]
-        del kept[len(base) + wald.argmin()]
+    """Stepwise least squares by sweeps: the terms that earn their place, the coefficients, and the residual."""
+    terms = list(dict.fromkeys(have + offered))
+    design = np.vstack([base, _products(seen, terms), target])
+    table = design @ design.T
+    floor, inside = 1e-9 * np.diag(table)[:-1], np.zeros(len(design) - 1, bool)
+
+    def sweep(k: int) -> None:
+        pivot, column = table[k, k], table[:, k].copy()
+        table[:] -= np.outer(column, column / pivot)
+        table[k] = table[:, k] = column / abs(pivot)
+        table[k, k], inside[k] = -1 / pivot, not inside[k]
+
+    for k in range(len(base) + len(have)):
+        if k < len(base) or table[k, k] > floor[k]:
+            sweep(k)
+    for _ in range(2 * len(terms)):
+        pivots = np.diag(table)[:-1]
+        worth = table[:-1, -1] ** 2 / np.abs(pivots) / (threshold * table[-1, -1] / len(target))
+        weak = np.where(inside, worth, np.inf)[len(base) :]
+        strong = np.where(~inside & (pivots > floor), worth, 0.0)[len(base) :]
+        if weak.min() < 0.8:
+            sweep(len(base) + int(weak.argmin()))
+        elif strong.max() > 1 and inside.sum() < len(base) + MOST_TERMS:
+            sweep(len(base) + int(strong.argmax()))
+        else:
+            break
+    coefficients = np.where(inside, table[:-1, -1], 0.0)
+    kept = [factors for factors, chosen in zip(terms, inside[len(base) :], strict=True) if chosen]
+    return kept, coefficients[inside], target - coefficients @ design[:-1]
 
 
 def _fit_spread(design: np.ndarray, residual: np.ndarray, rates: np.ndarray) -> np.ndarray:

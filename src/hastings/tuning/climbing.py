@@ -7,6 +7,7 @@ a time, which leaves a crowd or a cluster idle.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Peak:
     place: np.ndarray
     height: float
     frame: np.ndarray
+    summit: bool = True
+    """False if the climb was still gaining when it stopped, as on a long curved ridge."""
 
     @property
     def log_mass(self) -> float:
@@ -36,6 +39,11 @@ class Peak:
         return ((places - self.place) / lengths) @ np.linalg.pinv(self.frame / lengths[:, None]).T
 
 
+def _unit(height: Any) -> Any:
+    """The change of height that counts as one. From a start so bad that rounding would hide 1, it is larger."""
+    return np.maximum(1e-9 * np.abs(height), 1.0)
+
+
 def widths(heights: Heights, place: np.ndarray, height: float, directions: np.ndarray) -> np.ndarray:
     """How many times each column of ``directions`` makes one width: the sd, for a normal. 1 where it is flat."""
     ladder = 2.0 ** np.arange(-8, 8)
@@ -44,7 +52,7 @@ def widths(heights: Heights, place: np.ndarray, height: float, directions: np.nd
     for _ in range(12):
         lengths = base[waiting, None] * ladder
         offsets = lengths[..., None] * directions.T[waiting, None]
-        change = np.abs(heights(place + _SIDES[..., None] * offsets) - height).min(axis=0)
+        change = np.abs(heights(place + _SIDES[..., None] * offsets) - height).min(axis=0) / _unit(height)
         # Noise changes the value at any distance. Only the target's own fall goes on growing.
         falls = (change[:, :-2] > 1) & (change[:, 1:-1] > 2) & (change[:, 2:] > 3)
         first, rows = falls.argmax(axis=1), np.arange(len(waiting))
@@ -64,25 +72,29 @@ def climb(
     count, dim = places.shape
     places, values, frames = places.copy(), values.copy(), np.tile(frame, (count, 1, 1))
     steps, slopes, stalls = np.zeros((count, dim)), np.zeros((count, dim)), np.zeros(count, int)
-    dropped, active = np.zeros(count, bool), np.arange(count)
+    dropped, active, reaches = np.zeros(count, bool), np.arange(count), np.full((count, 1), _STEP)
     for _ in range(rounds):
         place, value, frame = places[active], values[active], frames[active]
-        sides = heights(place[:, None] + _STEP * _SIDES[..., None] * frame.transpose(0, 2, 1))
-        slope, stretch = _read_sides(sides, value[:, None])
+        sides = heights(place[:, None] + _SIDES[..., None] * reaches[active, None] * frame.transpose(0, 2, 1))
+        slope, stretch = _read_sides((sides - value[:, None]) / _unit(value)[:, None], reaches[active])
         step, change = steps[active] / stretch, (slopes[active] - slope) * stretch
         frame, slope = _update(frame * stretch[:, None], slope * stretch, step, change)
 
         length = np.linalg.norm(slope, axis=1, keepdims=True)
-        step = _STRIDES[:, None, None] * slope / np.maximum(length / 1e3, 1) ** 0.5
+        step = _STRIDES[:, None, None] * slope
         tried = place + np.einsum("cij,scj->sci", frame, step)
         results = heights(tried)
         best, each = results.argmax(axis=0), np.arange(len(active))
-        gain = results[best, each] - value
+        gain = (results[best, each] - value) / _unit(value)
         better = gain > 0
         places[active[better]], values[active[better]] = tried[best, each][better], results[best, each][better]
         frames[active], slopes[active], steps[active] = frame, slope, step[best, each] * better[:, None]
-        settled = (gain < 0.02) & (stretch == 1).all(axis=1)
-        stalls[active] = np.where(gain < 0.02, stalls[active] + 1 + 2 * settled, 0)
+        settled = (stretch == 1).all(axis=1) & (length[:, 0] < 0.02)
+        stalls[active] = np.where(gain < 0.001, stalls[active] + 1 + 2 * settled, 0)
+        # Across a curved ridge a long difference misreads the slope, and the step then gains less than it promised.
+        reaches[active] = np.where(
+            gain[:, None] < 0.1 * length**2, np.maximum(reaches[active] / 5, 0.004), reaches[active]
+        )
 
         for peak in known:
             dropped[active] |= (peak.standardise(places[active]) ** 2).sum(axis=1) < max(4, dim / 2)
@@ -94,13 +106,13 @@ def climb(
     return [Peak(places[k], values[k], frames[k]) for k in np.flatnonzero(kept)]
 
 
-def _read_sides(sides: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _read_sides(rises: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """The slope along each direction of the frame, and the factor that would make it one width long."""
-    up, down = (sides[0] - value) / _STEP, (value - sides[1]) / _STEP
+    up, down = rises[0] / reach, -rises[1] / reach
     open_up, open_down = np.isfinite(up), np.isfinite(down)
     slope = np.select([open_up & open_down, open_up, open_down], [(up + down) / 2, up.clip(0), down.clip(None, 0)], 0.0)
     one_sided = np.where(open_up, up, down) ** 2
-    curvature = np.where(open_up & open_down, np.abs(down - up) / _STEP, np.maximum(one_sided, 1.0))
+    curvature = np.where(open_up & open_down, np.abs(down - up) / reach, np.maximum(one_sided, 1.0))
     stretch = (curvature**-0.5).clip(1 / 30, 2 + 2 * (np.abs(slope) > 1e-3))
     return slope.clip(-1e100, 1e100), np.where((stretch > 0.5) & (stretch < 2), 1.0, stretch)
 
@@ -129,9 +141,9 @@ def polish(heights: Heights, peak: Peak) -> Peak:
         if gain > 0:
             place, height = tried[results.argmax()], results.max()
         if gain < 0.5 and values.min() > 0.1 and values.max() < 10:
-            return Peak(place, height, frame)
+            return Peak(place, height, frame, gain < 0.004)
     # A flat top, a kink or a wall has no curvature to go by, but it still has widths.
-    return Peak(place, height, frame * widths(heights, place, height, frame))
+    return Peak(place, height, frame * widths(heights, place, height, frame), gain < 0.004)
 
 
 def _derivatives(
@@ -139,7 +151,7 @@ def _derivatives(
 ) -> tuple[np.ndarray, np.ndarray]:
     dim, axes = len(place), _STEP * frame.T
     sides = heights(place + _SIDES * axes)
-    slope, stretch = _read_sides(sides, np.array(height))
+    slope, stretch = _read_sides(sides - height, _STEP)
     falls = 2 * height - sides.sum(axis=0)
     curvature = np.diag(np.where(np.isfinite(falls), falls / _STEP**2, stretch**-2.0))
     rows, columns = np.tril_indices(dim, -1)

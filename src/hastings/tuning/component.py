@@ -13,7 +13,7 @@ WIDE_WEIGHT = 0.04
 
 @dataclass(frozen=True)
 class Term:
-    """``coefficient`` times a product of earlier z, added to a coordinate's shift or to its log spread."""
+    """``coefficient`` times a product of earlier features, added to a coordinate's bend or to its log spread."""
 
     of_spread: bool
     factors: tuple[int, ...]
@@ -35,6 +35,8 @@ class Component:
     terms: dict[int, list[Term]] = field(default_factory=dict)
     df: float = 7.0
     scale2: float = 1.0
+    heavy: np.ndarray | bool = False
+    """The coordinates that every later fit must warp by asinh too."""
 
     @property
     def dim(self) -> int:
@@ -46,18 +48,19 @@ class Component:
         s = s.T[self.order] - self.centre[:, None]
         z = (s - self.linear @ s - self.shift[:, None]) * np.exp(-self.log_spread)[:, None]
         log_jacobian = log_slope.sum(axis=1) - self.log_spread.sum()
-        clipped = np.empty_like(z)
+        seen = np.empty((3 * self.dim * bool(self.terms), len(x)))
         for i in range(self.dim if self.terms or self.lean[0].any() else 0):
             if i in self.terms:
                 sums = np.zeros((2, len(x)))
                 for term in self.terms[i]:
-                    sums[int(term.of_spread)] += term.coefficient * clipped[list(term.factors)].prod(axis=0)
-                z[i] = (z[i] - sums[0] * np.exp(-self.log_spread[i])) * np.exp(-sums[1])
+                    sums[int(term.of_spread)] += term.coefficient * seen[list(term.factors)].prod(axis=0)
+                z[i] = z[i] * np.exp(-sums[1]) - sums[0]
                 log_jacobian -= sums[1]
+            if self.terms:
+                seen[3 * i : 3 * i + 3] = features(z[i])
             if self.lean[0, i]:
                 z[i], log_slope = leaned(z[i], *self.lean[:, i])
                 log_jacobian += log_slope
-            clipped[i] = z[i].clip(-CLIP, CLIP)
         return z.T, log_jacobian
 
     @property
@@ -84,13 +87,19 @@ class Component:
         ends = np.cumsum([0] + [len(self.terms.get(i, ())) for i in range(dim)])
         columns = [order, warps.kind[order], warps.a[order], warps.b[order], self.centre, self.shift, self.log_spread]
         rows = np.column_stack([*columns, *self.lean, ends[:-1], ends[1:]])
-        table = [(term.of_spread, *(*term.factors, dim, dim)[:3], term.coefficient) for term in terms]
+        table = [(term.of_spread, *(*term.factors, *[3 * dim] * 3)[:3], term.coefficient) for term in terms]
         header = [math.log(weight), *self.laws[0], *self.laws[1], WIDE_WEIGHT]
         return np.concatenate([header, rows.ravel(), self.linear.ravel(), np.ravel(table)])
 
 
 def t_constant(df: float, scale2: float, dim: int) -> float:
     return math.lgamma((df + dim) / 2) - math.lgamma(df / 2) - dim / 2 * math.log(math.pi * df * scale2)
+
+
+def features(e: np.ndarray) -> np.ndarray:
+    clipped = e.clip(-CLIP, CLIP)
+    root = np.sqrt(1 + clipped * clipped)
+    return np.array([clipped, (root + clipped) / 2, (root - clipped) / 2])
 
 
 def leaned(e: np.ndarray, lean: float, gain: float, offset: float) -> tuple[np.ndarray, np.ndarray]:

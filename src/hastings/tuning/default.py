@@ -1,6 +1,5 @@
 """Warm-up for the default move: search for modes, then walk and refit in turn until the fit stops gaining."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,73 +9,27 @@ from hastings.backends.trials import Trials
 from hastings.engine.plan import Plan
 from hastings.errors import TooLargeError
 from hastings.moves.program import Program, Tuning
-from hastings.proposals import fitted
-from hastings.proposals.fitted import GLIDE, JUMP, WALK
 from hastings.tuning import windows
+from hastings.tuning.climbing import Peak
 from hastings.tuning.component import Component, ellipse, factor_of, triangle
-from hastings.tuning.fitting import refit
+from hastings.tuning.mixture import Fit, jump_rate
 from hastings.tuning.search import MOST_MODES, Found, find_modes
+from hastings.tuning.warps import of_tails
 
 FEWEST_WALKERS = 32
 """The fit needs a crowd. If the user wants fewer walkers, the rest leave when warm-up ends."""
 MOST_DIMENSIONS = 1000
+GOOD_RATE = 0.5
+"""If fewer jumps than this are accepted, it is worth looking for terms that bend the fit."""
 MOST_WINDOWS = 80
 MOST_POINTS = 8192
 """How many draws one fit reads, in few dimensions."""
-
-_KINDS = np.array([JUMP, GLIDE, GLIDE, GLIDE, WALK, WALK, WALK, WALK])
-_SIZES = np.array([1.0, 0.7, 0.35, 0.15, 1.0, 0.3, 0.08, 0.015])
-_FIRST_SHARES = np.array([0.4, 0.1, 0.1, 0.05, 0.15, 0.1, 0.05, 0.05])
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    components: tuple[Component, ...]
-    weights: np.ndarray
-    shares: np.ndarray
-    """Of each kind of step on the menu."""
-    width: float = 1.0
-    """How much wider than the fit the target is. It is 1 except on a hot rung."""
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return _SIZES * np.where(_KINDS == WALK, self.width * 2.38 / math.sqrt(self.components[0].dim), 1.0)
-
-    def pack(self) -> np.ndarray:
-        widened = [replace(each, scale2=each.scale2 * self.width**2) for each in self.components]
-        packed = [each.pack(weight) for each, weight in zip(widened, self.weights, strict=True)]
-        return fitted.pack(np.column_stack([self.shares, _KINDS, self.sizes]), packed)
-
-    def assign(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's likeliest component, and its z there."""
-        owner = np.zeros(len(x), int)
-        if len(self.components) > 1:
-            owner = (np.log(self.weights) + np.column_stack([c.log_density(x) for c in self.components])).argmax(axis=1)
-        z = np.empty_like(x)
-        for k in np.unique(owner):
-            z[owner == k] = self.components[k].forward(x[owner == k])[0]
-        return owner, z
-
-    def with_tally(self, tally: np.ndarray) -> "Fit":
-        """Favour the steps that move furthest, and keep a share of jumps and of walks whatever they achieve."""
-        by_component = tally.reshape(len(self.components), len(_KINDS), 2)
-        proposed, accepted = by_component.sum(axis=0).T
-        visits = by_component[..., 0].sum(axis=1)
-        weights = np.maximum(visits / visits.sum(), 0.1 / len(visits))
-        lengths2 = np.where(_KINDS == WALK, (self.sizes / self.width) ** 2, 2 - 2 * np.sqrt(1 - _SIZES**2))
-        progress = (accepted + 1e-3) / (proposed + 4) * lengths2.clip(None, 1 + (_KINDS == JUMP))
-        shares = (progress / progress.max()) ** 3
-        safety = 0.04 if accepted[0] > 0.5 * proposed[0] and self.width == 1 else 0.15
-        walks = np.where(_KINDS == WALK, progress / progress[_KINDS == WALK].sum() + 0.08, 0.0)
-        shares = shares / shares.sum() + 0.004 + safety * walks / walks.sum() + (_KINDS == JUMP) * 0.15
-        return replace(self, weights=weights / weights.sum(), shares=shares / shares.sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
     fit: Fit
     crowd: Crowd
-    modes: np.ndarray
     problems: tuple[str, ...]
 
 
@@ -84,7 +37,7 @@ def tune_default(
     trials: Trials, program: Program, part: int, crowd: Crowd, steps: int | None, rng: np.random.Generator
 ) -> Tuned:
     """With ``steps`` given, the walkers take exactly that many. With none at all, they also stay at their starts."""
-    space, dim = program.space, program.space.dim
+    dim = program.space.dim
     if dim > MOST_DIMENSIONS:
         raise TooLargeError(
             f"The default move fits a full covariance, in at most {MOST_DIMENSIONS} dimensions, but init has {dim}. "
@@ -95,16 +48,24 @@ def tune_default(
     found = find_modes(trials, starts[rng.permutation(len(starts))[:32]], rng)
     masses = np.exp([peak.log_mass - found.peaks[0].log_mass for peak in found.peaks])
     weights = masses / masses.sum() + 0.3 / len(masses)
-    components = [replace(ellipse(found.warps, p.place, triangle(p.frame)), df=7.0 + dim) for p in found.peaks]
-    fit = Fit(tuple(components), weights / weights.sum(), _FIRST_SHARES)
-    problems = [] if found.complete else [_TOO_MANY_MODES]
+    components = [_first_component(found, peak) for peak in found.peaks]
+    modes = found.warps.invert(np.array([peak.place for peak in found.peaks]))
+    fit, problems = Fit(tuple(components), weights / weights.sum(), modes), []
     if steps != 0:
         trials.stage = "warming up"
         crowd = replace(crowd, state=_place(trials, found, fit.weights, crowd.state, rng))
-        fit, crowd, problem = _refine(trials, program, part, fit, crowd, steps)
+        fit, crowd, problem = _refine(trials, program, part, fit, crowd, steps, rng)
         problems += [problem] if problem else []
-    modes = found.warps.invert(np.array([peak.place for peak in found.peaks])).reshape(-1, space.dim)
-    return Tuned(fit, crowd, modes, tuple(problems))
+    if not found.complete and len(np.unique(fit.modes, axis=0)) > MOST_MODES // 2:  # not just one ring or ridge
+        problems.append(_TOO_MANY_MODES)
+    return Tuned(fit, crowd, tuple(problems))
+
+
+def _first_component(found: Found, peak: Peak) -> Component:
+    lengths = np.where(found.heavy, np.linalg.norm(peak.frame, axis=1), 1.0)
+    warps = of_tails(peak.place, lengths).where(found.heavy, found.warps)
+    component = ellipse(warps, np.where(found.heavy, 0.0, peak.place), triangle(peak.frame / lengths[:, None]))
+    return replace(component, df=7.0 + len(lengths), heavy=found.heavy)
 
 
 _TOO_MANY_MODES = (
@@ -142,71 +103,64 @@ def _place(
 
 
 def _refine(
-    trials: Trials, program: Program, part: int, fit: Fit, crowd: Crowd, allowed: int | None
+    trials: Trials, program: Program, part: int, fit: Fit, crowd: Crowd, allowed: int | None, rng: np.random.Generator
 ) -> tuple[Fit, Crowd, str | None]:
+    """Windows double in length, except while the crowd is still spreading and each refit gains much."""
     space, dim, walkers = program.space, program.space.dim, crowd.walkers
-    budget = allowed or max(60_000 * min(dim, 50) // walkers, 400)
-    wanted, steps, usual = min(300 + 50 * dim, 3000), max((512 + 32 * dim) // walkers, 16), None
-    most_draws = max(max(MOST_POINTS, 60 * dim) // walkers, 4)
-    ambitious, last = False, crowd.step + budget
+    last = crowd.step + (allowed or max(60_000 * min(dim, 50) // walkers, 400))
+    wanted, steps, usual = min(300 + 50 * dim, 3000), max((1024 + 32 * dim) // walkers, 16), None
+    most_draws, ambitious = max(max(MOST_POINTS, 60 * dim) // walkers, 4), False
 
     def plan() -> Plan:
         return Plan((program.operation(part, Tuning({(part, 0): fit.pack()})),))
 
     for _ in range(MOST_WINDOWS):
-        crowd, window, tally = trials.walk(plan(), crowd, min(steps, last - crowd.step), most_draws)
-        window = window[:, :dim, :MOST_POINTS]
-        x = window.transpose(0, 2, 1).reshape(-1, dim)
+        crowd, window, tally = trials.walk(
+            plan(), crowd, min(steps, last - crowd.step), most_draws * (1 + 11 * ambitious)
+        )
+        window = window[:, : dim + 1, :MOST_POINTS]
+        brief = window[:: -(-len(window) // most_draws), :dim]
+        x = windows.points(brief)
         usual = np.maximum(np.abs(program.start[0]) + 1, windows.spread(x)) if usual is None else usual
         if problem := windows.runaway(space, x, usual):
             return fit, crowd, problem
-        owner, z = fit.assign(x)
-        signs = np.column_stack([z, np.log((z * z).sum(axis=1))]).reshape(len(window), -1, dim + 1)
+        z = fit.standardise(x)
+        signs = np.column_stack([z, np.log((z * z).sum(axis=1))]).reshape(len(brief), -1, dim + 1)
         effective = float(np.quantile(windows.effective_draws(signs.transpose(0, 2, 1)), 0.3))
-        proposed, accepted = tally[:: len(_KINDS)].sum(axis=0)
-        fit = fit.with_tally(tally)
-        jumps = accepted / max(proposed, 1)
-        if crowd.step == last or (jumps > 0.75 and effective > 150):
+        x, held_out = _lessons(fit, window, len(x), rng)
+        fit, jumps = fit.with_tally(tally), jump_rate(tally)
+        if crowd.step == last:
             break
-        fit, gain = _refit(
-            fit, x, owner, np.tile(np.arange(window.shape[2]) % 4 == 1, len(window)), effective, program, ambitious
-        )
-        if DEBUG:
-            print(
-                f"steps {steps} jumps {jumps:.3f} eff {effective:.0f} gain {gain:.3f} terms {[sum(map(len, c.terms.values())) for c in fit.components]} df {fit.components[0].df} warps {fit.components[0].warps.kind} w {fit.weights.round(2)} shares {fit.shares.round(2)} calls {trials.ledger.evaluations}"
-            )
-        stalled = gain < 0.04 + 0.005 * dim
-        if stalled and effective > wanted * (1 if jumps < 0.5 else 0.5) and (ambitious or jumps > 0.45):
+        fit, gain = fit.with_draws(x, held_out, effective, space, ambitious)
+        # Calls of a Python function are dear, so a fair fit will do for one.
+        stalled = gain < 0.04 + 0.005 * dim or (not trials.model.compiled[0] and jumps > 0.35 and gain < 0.5)
+        if stalled and effective > wanted * (1 if jumps < GOOD_RATE else 0.5) and (ambitious or jumps > GOOD_RATE):
             break
         if gain < 0.5 + 0.1 * dim:
-            ambitious = ambitious or jumps < 0.45
+            ambitious = ambitious or jumps < GOOD_RATE
             steps *= 2
     if allowed and crowd.step < last:
         crowd = trials.walk(plan(), crowd, last - crowd.step, 1)[0]
     return fit, crowd, _unresolved(fit, program)
 
 
-import os
+def _lessons(fit: Fit, window: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The draws to fit, and which of them to hold out.
 
-DEBUG = os.environ.get("HDEBUG")
-
-
-def _refit(
-    fit: Fit,
-    x: np.ndarray,
-    owner: np.ndarray,
-    held_out: np.ndarray,
-    effective: float,
-    program: Program,
-    ambitious: bool,
-) -> tuple[Fit, float]:
-    components, gain = [], 0.0
-    for k, old in enumerate(fit.components):
-        mine = owner == k
-        new, gained = refit(old, x[mine], held_out[mine], effective * mine.mean(), program.space, ambitious)
-        components.append(new)
-        gain += gained * mine.mean()
-    return replace(fit, components=tuple(components)), gain
+    A window with draws to spare gives more of those where walkers stick because the fit is too thin, and of those far
+    out along its first coordinates, where its terms would otherwise have to extrapolate.
+    """
+    states = windows.points(window)
+    x, held_out = states[:, :-1], np.tile(np.arange(window.shape[2]) % 4 == 1, len(window))
+    if len(x) == count:
+        return x, held_out
+    excess = states[:, -1] - np.logaddexp.reduce(fit.log_densities(x), axis=0)
+    fresh = np.diff(window[:, -1], axis=0, prepend=np.nan).ravel() != 0
+    favour = np.where(fresh, (excess - np.median(excess) - 0.5).clip(0, 2.5), 0.0)
+    if any(component.terms for component in fit.components):
+        favour = np.maximum(favour, (0.4 * (fit.standardise(x)[:, :3] ** 2).max(axis=1) - 0.8).clip(0, 3) * fresh)
+    chosen = np.sort(np.argpartition(-favour - rng.gumbel(size=len(x)), count)[:count])
+    return x[chosen], held_out[chosen]
 
 
 def _unresolved(fit: Fit, program: Program) -> str | None:

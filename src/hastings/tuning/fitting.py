@@ -28,7 +28,7 @@ Recipe = Callable[[np.ndarray, float], Component]
 def refit(
     old: Component, x: np.ndarray, held_out: np.ndarray, effective: float, space: Space, ambitious: bool
 ) -> tuple[Component, float]:
-    """The best fit, and the log-density that it gains over the old one for each draw. ``ambitious`` allows terms."""
+    """The best fit, and the log-density that it gains over the old one on a held-out draw. ``ambitious`` allows terms."""
     train, test = x[~held_out], x[held_out]
     if min(len(train), len(test)) < 8:
         return old, 0.0
@@ -41,7 +41,7 @@ def refit(
                 best, top = recipe, score
     with contextlib.suppress(np.linalg.LinAlgError, ValueError):
         if best and np.isfinite((new := _with_tails(best(x, effective), x)).pack(1.0)).all():
-            return new, top - baseline
+            return replace(new, heavy=old.heavy), top - baseline
     return old, 0.0
 
 
@@ -56,12 +56,12 @@ def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, ambi
     if effective < 2 * dim + 6:
         return
     natural = np.arange(dim)
-    plain, drawn_in = _choose_warps(x, space)
+    plain, drawn_in = _choose_warps(x, space, old.heavy)
     for warps in (plain, drawn_in) if (plain.kind != drawn_in.kind).any() else (plain,):
         yield partial(_fresh, warps, natural, False)
         if ambitious and 1 < dim <= MOST_BENT and effective > 8 * dim:
             with contextlib.suppress(np.linalg.LinAlgError):
-                orders = (_drivers_first(warps.apply(x)[0]), old.order if old.terms else natural)
+                orders = (_drivers_first(warps.apply(x)[0]), old.order, natural)
                 for order in dict.fromkeys(tuple(order) for order in orders):
                     yield partial(_fresh, warps, np.array(order), True)
 
@@ -109,8 +109,8 @@ def _with_tails(component: Component, x: np.ndarray) -> Component:
     return replace(component, df=_DFS[chosen], scale2=float(scale2[chosen, 0]))
 
 
-def _choose_warps(x: np.ndarray, space: Space) -> tuple[Warps, Warps]:
-    """The warps that make the draws most nearly normal: first without asinh, and then with it where it helps."""
+def _choose_warps(x: np.ndarray, space: Space, heavy: np.ndarray | bool) -> tuple[Warps, Warps]:
+    """The warps that make the draws most nearly normal: first with asinh only where it must be, then also where it helps."""
     x = x[:: -(-len(x) // 2000)]
     low, middle, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
     none, bounds = warping.identity(space.dim), warping.of_bounds(space, middle, 1e3 * x.std(axis=0))
@@ -120,6 +120,7 @@ def _choose_warps(x: np.ndarray, space: Space) -> tuple[Warps, Warps]:
         start, other = (bounds, none) if _normality(bounds, x) + 0.05 > _normality(none, x) else (none, bounds)
         plain = other.where(_gains(start, other, x) > 0.03, start)
     tails = warping.of_tails(middle, np.maximum(high - low, 1e-300) / 2)
+    plain = tails.where(heavy, plain)
     return plain, tails.where(_gains(plain, tails, x) > 0.1, plain)
 
 

@@ -12,6 +12,7 @@ from hastings.engine.plan import Plan
 from hastings.moves.program import Program, Tuning
 from hastings.tuning import windows
 from hastings.tuning.settling import Knobs, settle, turn
+from hastings.tuning.tails import least_proper_beta
 
 HOTTEST = 1e-4
 """At this β a normal mode is 100 times as wide."""
@@ -27,7 +28,9 @@ def build_ladder(
     trials.stage = "building the ladder"
     width, dim = trials.model.width, program.space.dim
     given = next((tuple(map(float, t.betas)) for t in program.temperings if t.betas is not None), None)
-    floor = 0.0 if given else max(HOTTEST, _least_proper_beta(trials, crowd.state[:dim].T, crowd.state[dim], rng))
+    centre = crowd.state[:dim, crowd.state[dim].argmax()]
+    lengths = np.maximum(windows.spread(crowd.state[:dim].T), 1e-3 * np.abs(centre))
+    floor = 0.0 if given else max(HOTTEST, 1.5 * least_proper_beta(trials, centre, lengths, rng))
     replicas, knobs, energies = [crowd.state], cold, crowd.state[dim]
     while len(tuning.betas) < (len(given) if given else MOST_RUNGS) and tuning.betas[-1] > floor:
         last, rung = tuning.betas[-1], len(tuning.betas)
@@ -52,18 +55,3 @@ def _plan_alone(program: Program, tuning: Tuning, knobs: Knobs) -> Plan:
     """One rung by itself: each tempered part in turn."""
     tuning = turn(tuning, knobs)
     return Plan(tuple(program.operation(k, tuning) for k, part in enumerate(program.parts) if part.tempered))
-
-
-def _least_proper_beta(trials: Trials, x: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> float:
-    """If π falls as r^-p across m open coordinates, π^β is improper from β = m/p. Stay well above that."""
-    space = trials.model.space
-    up, down = (space.high == np.inf) & ~space.discrete, (space.low == -np.inf) & ~space.discrete
-    axes = np.eye(space.dim)[rng.permutation(space.dim)[:200]]
-    directions = np.vstack([axes, -axes, rng.normal(size=(16, space.dim))])
-    directions = np.where(directions > 0, directions * up, directions * down)
-    directions = directions[directions.any(axis=1)]
-    centre = x[values.argmax()]
-    lengths = np.maximum(windows.spread(x), 1e-3 * np.abs(centre))
-    near, far = trials.log_density(centre + np.array([1e3, 1e5])[:, None, None] * directions * lengths)
-    powers = np.nan_to_num((near - far) / math.log(100), nan=np.inf)
-    return float(np.max(1.5 * np.count_nonzero(directions, axis=1) / powers.clip(1e-9), initial=0.0))

@@ -13,8 +13,8 @@ from hastings.moves.program import Program
 from hastings.proposals.base import Tunable
 from hastings.tuning.climbing import widths
 from hastings.tuning.component import invert_triangle, triangle
-from hastings.tuning.default import Fit
 from hastings.tuning.fitting import shrunk
+from hastings.tuning.mixture import Fit
 
 MOST_CORRELATED = 200
 """The largest block for which a whole covariance is tuned."""
@@ -96,7 +96,7 @@ class HotFit:
         return HotFit(self.fit.with_tally(tally))
 
     def with_draws(self, x: np.ndarray, effective: float) -> "HotFit":
-        radius2 = np.median((self.fit.assign(x)[1] ** 2).sum(axis=1))
+        radius2 = np.median((self.fit.standardise(x) ** 2).sum(axis=1))
         width = math.sqrt(radius2 / (x.shape[1] - 0.6))
         return HotFit(replace(self.fit, width=width), abs(math.log(width / self.fit.width)) < 0.3)
 

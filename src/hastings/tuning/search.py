@@ -9,6 +9,7 @@ from hastings.backends.trials import Trials
 from hastings.tuning import warps as warping
 from hastings.tuning.climbing import Peak, climb, polish, widths
 from hastings.tuning.component import triangle
+from hastings.tuning.tails import heavy_tailed
 
 REACH = 200.0
 """How many widths from a mode the scatter goes."""
@@ -25,6 +26,8 @@ class Found:
     """Those that matter, in warped coordinates, heaviest first."""
     complete: bool
     """False if the search was still finding modes that matter when it had to stop."""
+    heavy: np.ndarray
+    """Which coordinates have tails that fall as a low power."""
 
 
 def find_modes(trials: Trials, starts: np.ndarray, rng: np.random.Generator) -> Found:
@@ -48,7 +51,9 @@ def find_modes(trials: Trials, starts: np.ndarray, rng: np.random.Generator) -> 
         search.peaks = [here, *(peak for peak in search.peaks if search.apart(peak, Peak(first, height, frame)))]
 
     complete = search.explore()
-    return Found(search.warps, search.mattering()[:MOST_MODES], complete)
+    chief = search.unwarped(search.peaks[0])
+    heavy = heavy_tailed(trials, chief.place, chief.height, np.linalg.norm(chief.frame, axis=1), rng)
+    return Found(search.warps, search.mattering()[:MOST_MODES], complete, heavy & (search.warps.kind == 0))
 
 
 class _Search:
@@ -64,6 +69,9 @@ class _Search:
 
     def mattering(self) -> list[Peak]:
         return [peak for peak in self.peaks if peak.log_mass > self.peaks[0].log_mass - NEGLIGIBLE]
+
+    def summits(self) -> list[Peak]:
+        return [peak for k, peak in enumerate(self.mattering()) if peak.summit or k == 0]
 
     def ascend(self, places: np.ndarray, values: np.ndarray, frame: np.ndarray) -> None:
         """Climb, and add the new peaks. The first climbs get more rounds, since they have no good frame."""
@@ -96,8 +104,8 @@ class _Search:
     def explore(self) -> bool:
         """Scatter about each mode that matters, and climb until that finds nothing new."""
         x, values, scattered = np.empty((0, self.dim)), np.empty(0), list[Peak]()
-        while len(self.mattering()) <= MOST_MODES:
-            before = self.mattering()
+        while len(self.summits()) <= MOST_MODES:
+            before = self.summits()
             fresh = [peak for peak in before if peak not in scattered]
             if fresh and len(scattered) < MOST_SCATTERS:
                 scattered.append(fresh[0])
@@ -108,12 +116,12 @@ class _Search:
                 places, log_slope = self.warps.apply(x[chosen])
                 self.ascend(places, values[chosen] - log_slope.sum(axis=1), self.peaks[0].frame)
                 x, values = np.delete(x, chosen, axis=0), np.delete(values, chosen)
-            grew = any(peak not in before for peak in self.mattering())
+            grew = any(peak not in before for peak in self.summits())
             if not grew and (len(fresh) <= 1 or len(scattered) == MOST_SCATTERS):
                 return True
         return False
 
-    def _unwarped(self, peak: Peak) -> Peak:
+    def unwarped(self, peak: Peak) -> Peak:
         """The peak on the user's own scale, to first order."""
         x = self.warps.invert(peak.place)
         log_slope = self.warps.apply(x)[1]
@@ -124,7 +132,7 @@ class _Search:
 
         A narrow mode stands out from a wide one's slope only nearby, which takes more points in more dimensions.
         """
-        rng, dim, plain = self.rng, self.dim, self._unwarped(peak)
+        rng, dim, plain = self.rng, self.dim, self.unwarped(peak)
         count = 128 * min(2 + dim * dim, 96)
         directions = rng.normal(size=(count, dim))
         directions[: count // 16] *= rng.random((count // 16, dim)) < 1.5 / dim
@@ -148,7 +156,7 @@ class _Search:
 
     def _unexplained(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Which points to climb from: those highest above what the known modes predict, and a few at random."""
-        plain = [self._unwarped(peak) for peak in self.peaks]
+        plain = [self.unwarped(peak) for peak in self.peaks]
         top = max(peak.height for peak in plain)
         predicted = np.min([top - peak.height + (peak.standardise(x) ** 2).sum(axis=1) / 2 for peak in plain], axis=0)
         far = np.flatnonzero(predicted > 4 + self.dim)

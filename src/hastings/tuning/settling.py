@@ -48,7 +48,7 @@ def settle(
         length = left // (2 * ROUNDS) + 1 if left < 3 * ROUNDS * length else length
         crowd, knobs, window = _window(trials, plan_for, crowd, knobs, min(ROUNDS * length, left))
         watched = window[:, : dim + 1]
-        x = _points(watched[:, :dim])
+        x = windows.points(watched[:, :dim])
         usual = np.maximum(np.abs(x[0]) + 1, windows.spread(x)) if usual is None else usual
         if problem := windows.runaway(space, x, usual):
             return Settled(crowd, knobs, window, False, problem)
@@ -61,7 +61,11 @@ def settle(
         knobs = {key: knob.with_draws(x[len(x) // 2 :], effective / 2) for key, knob in knobs.items()}
         calm = (each[-1] if hot else each.min()) > 14 and all(knob.settled for knob in knobs.values())
         if (calm and not exactly) or last - crowd.step <= ROUNDS * length:
-            steps = last - crowd.step if exactly or not calm else ROUNDS * length * bool(knobs)
+            steps = (
+                last - crowd.step
+                if exactly or not calm
+                else max(ROUNDS * length, 8192 // crowd.walkers * (not hot)) * bool(knobs)
+            )
             if steps:  # the last shapes have yet to find their sizes
                 crowd, knobs, window = _window(trials, plan_for, crowd, knobs, min(steps, last - crowd.step))
             return Settled(crowd, knobs, window, calm)
@@ -72,10 +76,6 @@ def _tamed(window: np.ndarray) -> np.ndarray:
     """Each row with its heavy tails drawn in, so that one far excursion does not look like a drift."""
     low, middle, high = np.quantile(window, [0.1, 0.5, 0.9], axis=(0, 2), keepdims=True)
     return np.arctan((window - middle) / np.where(high > low, high - low, 1.0))
-
-
-def _points(window: np.ndarray) -> np.ndarray:
-    return window.transpose(0, 2, 1).reshape(-1, window.shape[1])
 
 
 def _window(

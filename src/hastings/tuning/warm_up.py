@@ -40,7 +40,7 @@ def _stages(trials: Trials, program: Program, crowd: Crowd, steps: int | None, r
         alone = len(program.parts) == 1
         tuned = tune_default(trials, program, defaults[0], crowd, share if alone or not share else share // 2, rng)
         tuning = Tuning({(k, 0): tuned.fit.pack() for k in defaults})
-        warm = Warm(tuned.crowd, tuning, tuned.modes, tuned.problems)
+        warm = Warm(tuned.crowd, tuning, tuned.fit.modes, tuned.problems)
         hot = {(k, 0): HotFit(tuned.fit) for k in defaults}
 
     state = warm.crowd.state[:, 0]

@@ -16,7 +16,7 @@ class Warps:
     a: np.ndarray
     b: np.ndarray
 
-    def where(self, keep: np.ndarray, other: "Warps") -> "Warps":
+    def where(self, keep: np.ndarray | bool, other: "Warps") -> "Warps":
         return Warps(*(np.where(keep, getattr(self, name), getattr(other, name)) for name in ("kind", "a", "b")))
 
     def apply(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,11 @@ import numpy as np
 from hastings.space import Space
 
 
+def points(window: np.ndarray) -> np.ndarray:
+    """``(draws * walkers, rows)``, with the walkers of one draw together."""
+    return window.transpose(0, 2, 1).reshape(-1, window.shape[1])
+
+
 def effective_draws(window: np.ndarray, pieces: int = 2, pooled: bool = True) -> np.ndarray:
     """A rough ESS for each row, from how the means of pieces of each walker's path vary.
 
