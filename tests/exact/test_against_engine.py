@@ -117,7 +117,8 @@ def test_real_steps_land_where_the_mesh_says(move, dim):
     index = np.indices([side] * dim).reshape(dim, -1).T
     states, start = 0.2 + 1.5 * (index + 0.5) / side, side ** (dim - 1) * (side // 6) + (dim - 1) * side // 2
     law = hs.transition_matrix(tilted, states, move=move, bounds=bounds).evolve(states[start], 1)[1]
-    ends = one_step(tilted, np.tile(states[start], (20_000, 1)), (), move=move, bounds=bounds, seed=1)
+    walkers = 1000 if isinstance(move, proposals.Conditional) else 20_000  # it freezes a SciPy law for each
+    ends = one_step(tilted, np.tile(states[start], (walkers, 1)), (), move=move, bounds=bounds, seed=1)
     code = 3 ** np.arange(dim)
     counts = np.bincount(((ends - 0.2) // 0.5).astype(int) @ code, minlength=3**dim)
     assert worst_p_value(counts[None], np.bincount(index * 3 // side @ code, law)[None]) > FALSE_ALARM

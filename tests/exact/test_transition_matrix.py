@@ -125,6 +125,12 @@ def test_a_gibbs_sweep_keeps_the_target_without_being_reversible():
     assert chain.autocorrelation_time(lambda x: x[0]) == pytest.approx(41 / 9, rel=1e-6)
 
 
+def test_a_large_constant_in_the_density_costs_no_digits():
+    move = moves.Mixture(moves.Gibbs(lambda rng, x: 0, 0), moves.Gibbs(lambda rng, x: 0, 1))
+    chain = hs.transition_matrix(lambda x: -1e12 - 1e9 * x[0] - x[1], grid(range(3), range(4)), move=move)
+    assert_allclose(dense(chain).sum(axis=1), 1, rtol=1e-14)
+
+
 def test_a_300_by_300_lattice():
     axis = np.linspace(-6, 6, 300)
     chain = hs.transition_matrix(
@@ -195,6 +201,7 @@ def hop(rng, n):
         (["a", "b"], proposals.Lattice(), "only a table can move"),
         (["a", "c"], proposals.Table(np.eye(2), "ab"), "'c' is not one of the states"),
         (np.random.default_rng(0).random((50, 2)), proposals.Gaussian(1), "scattered"),
+        ([1, 2, 3], proposals.Table(np.eye(3)), "3 is not one of the states 0"),
         ([1, 2, 1], proposals.Lattice(), "1 is listed more than once"),
         ([], proposals.Lattice(), "empty"),
         (5, proposals.Lattice(), "must list the states"),

@@ -57,7 +57,7 @@ def test_the_dense_lattice_gaussian_is_right_in_its_tails():
 
 
 @pytest.mark.parametrize(
-    ("size", "loops", "length"), [(300, 300, 100), (2000, 20, 3), (9000, 9000, 3)], ids=["dense", "sparse", "iterated"]
+    ("size", "loops", "length"), [(300, 300, 100), (3000, 20, 3), (9000, 9000, 3)], ids=["dense", "sparse", "iterated"]
 )
 def test_chains_that_are_not_reversible(size, loops, length):
     P, law = circulation(np.random.default_rng(0), size, loops, length)

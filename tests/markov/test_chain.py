@@ -6,6 +6,7 @@ import pickle
 from fractions import Fraction
 
 import numpy as np
+import pandas
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -195,6 +196,12 @@ def test_a_chain_owns_its_numbers_and_can_be_pickled():
     copy = pickle.loads(pickle.dumps(chain))
     assert_allclose(copy.matrix, LAZY)
     assert_allclose(copy.stationary, 1 / 3)
+
+
+def test_a_data_frame_brings_its_labels():
+    frame = pandas.DataFrame([[0.25, 0.75], [0, 1]], index=["a", "b"], columns=["b", "a"])
+    chain = hs.MarkovChain(frame)
+    assert chain.states == ["a", "b"] and chain.stationary == pytest.approx([0.8, 0.2])
 
 
 def test_one_state():

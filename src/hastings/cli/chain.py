@@ -132,6 +132,7 @@ def _axis(span: list[Any], spacing: float, cells: int) -> tuple[float, float, in
 def _facts(chain: Any, eps: float, notes: list[str]) -> dict[str, Any]:
     """Plain data. What is infinite, or could not be found, is None, and ``notes`` says why for the latter."""
     from hastings.errors import TooLargeError
+    from hastings.markov import MarkovChain
     from hastings.markov.limits import ResolutionError
 
     def attempt(find: Any) -> Any:
@@ -167,7 +168,7 @@ def _facts(chain: Any, eps: float, notes: list[str]) -> dict[str, Any]:
         low, high = (1 / gap - 1) * -math.log(2 * eps), (-math.log(eps) - chain.log_stationary.min()) / gap
         notes.append(f"The gap puts the mixing time between {max(low, 0):.3g} and {high:.3g} steps.")
     if not chain.is_reversible:
-        balance = chain.balance(laws.sum(axis=0))
+        balance = MarkovChain.balance(chain)  # against its own law, where a built chain would take its target
         facts["worst_pair"] = {
             "states": balance.worst_pair,
             "flows": [float(flow) for flow in balance.worst_flows or ()],

@@ -129,10 +129,10 @@ def _masses(log_density: Any, mesh: Mesh, states: States, table: np.ndarray | No
         logs = log_fractions(weights)
     else:
         logs = np.full(len(mesh), -np.inf)
-        logs[inside] = _evaluate(log_density, mesh.subset(inside), states) + np.log(mesh.widths[inside]).sum(axis=1)
+        logs[inside] = _evaluate(log_density, mesh.subset(inside), states)
     if logs.max() == -np.inf:
         raise InputError("None of the listed states has a finite log-density.")
-    return _Masses(logs, weights)
+    return _Masses(logs - logs.max() + np.log(mesh.widths).sum(axis=1), weights)
 
 
 def _evaluate(log_density: Any, mesh: Mesh, states: States) -> np.ndarray:

@@ -55,7 +55,7 @@ def custom_density(
     weight = np.cumsum(np.exp(log_mass - log_mass.max())[order])
     fullest = order[np.searchsorted(weight, 0.9 * weight[-1])] if real else order[-1]
     rng = np.random.default_rng(0)
-    probes = dict.fromkeys([fullest, log_mass.argmax(), order[0]])
+    probes = dict.fromkeys([int(fullest), int(log_mass.argmax()), int(order[0])])
     shares = {x: _landings(draw, rng, mesh, on, x, reached[x]) for x in probes}
     constant = _constant(
         totals[fullest], shares[fullest].sum(), 0.02 if real else 1e-9, mesh.space.show(mesh.points[fullest])

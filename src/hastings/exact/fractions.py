@@ -24,7 +24,7 @@ def exact_weights(log_density: Any, moves: list[Any]) -> np.ndarray | None:
     if not isinstance(log_density, Weights) or not all(isinstance(leaf, Gibbs | Lattice | Table) for leaf in leaves):
         return None
     tables = [leaf.Q for leaf in leaves if isinstance(leaf, Table)]
-    given = [log_density.w, *(move.weights for move in moves if isinstance(move, Mixture))]
+    given: list[Any] = [log_density.w, *(move.weights for move in moves if isinstance(move, Mixture))]
     arrays = [np.asarray(Q.tocoo().data if sparse.issparse(Q) else Q) for Q in [*given, *tables]]
     if not any(isinstance(x, Fraction) for array in arrays if array.dtype == object for x in array.flat):
         return None
@@ -38,7 +38,7 @@ def metropolis(move: Metropolis, offers: Offers, mesh: Mesh, weights: np.ndarray
         Q = as_fractions(move.proposal.Q.toarray() if sparse.issparse(move.proposal.Q) else move.proposal.Q)
         totals = Q.sum(axis=1)[own]
         q = Q[own[graph.rows], own[graph.columns]] / totals[graph.rows]
-        itself = np.where(own >= 0, Q[own, own] / totals, Fraction(1))
+        itself = np.where(own >= 0, Q[own, own] / totals, 1)
     else:
         q, itself = as_fractions(graph.values), rational.zeros(size)
     steps = rational.zeros(size, size)
@@ -58,8 +58,8 @@ def gibbs(weights: np.ndarray) -> Kernel:
 
 
 def mixture(kernels: list[Kernel], weights: np.ndarray) -> Kernel:
-    parts = list(zip(weights, kernels, strict=True))
-    return Kernel(sum(kernel.steps * w for w, kernel in parts), sum(kernel.tally * w for w, kernel in parts))
+    steps, tallies = [kernel.steps for kernel in kernels], [kernel.tally for kernel in kernels]
+    return Kernel(np.tensordot(weights, steps, 1), np.tensordot(weights, tallies, 1))
 
 
 def followed_by(first: Kernel, second: Kernel) -> Kernel:

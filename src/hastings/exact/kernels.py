@@ -53,7 +53,10 @@ def _rule(log_r: np.ndarray, barker: bool) -> tuple[np.ndarray, np.ndarray]:
 def gibbs(mesh: Mesh, on: tuple[int, ...], log_mass: np.ndarray) -> Kernel:
     rows, columns = all_pairs(mesh, on)
     group = mesh.groups(on)
-    logs = (log_mass - log_sums(group, log_mass, group.max() + 1)[group])[columns]
+    logs = log_mass
+    for _ in range(2):  # the second pass removes the rounding of the first, which is large far from the mode
+        logs = logs - log_sums(group, logs, group.max() + 1)[group]
+    logs = logs[columns]
     return Kernel(from_entries(len(mesh), rows, columns, np.exp(logs), logs), np.ones((len(mesh), 2)))
 
 
@@ -66,8 +69,8 @@ def mixture(kernels: list[Kernel], weights: np.ndarray) -> Kernel:
     values = np.bincount(entry, np.concatenate([weight * graph.values for weight, graph in parts]))
     logs = log_sums(entry, np.concatenate([np.log(weight) + graph.logs for weight, graph in parts]), len(keys))
     rows, columns = (each.astype(np.int32) for each in np.divmod(keys, size))
-    graph = Graph(rows, columns, values, logs, sum(weight * graph.stay for weight, graph in parts), -np.inf)
-    return Kernel(graph, sum(weight * kernel.tally for weight, kernel in zip(weights, kernels, strict=True)))
+    graph = Graph(rows, columns, values, logs, weights @ [graph.stay for _, graph in parts], -np.inf)
+    return Kernel(graph, np.tensordot(weights, [kernel.tally for kernel in kernels], 1))
 
 
 def followed_by(first: Kernel, second: Kernel, log_mass: np.ndarray) -> Kernel:

@@ -121,6 +121,10 @@ def _with_kinds(site: Site, parts: tuple[Part, ...], nodes: np.ndarray) -> Space
             raise InputError(
                 f"The move makes {name} an integer, but the listed states are not all whole numbers there."
             )
+        if kinds == {"listed"} and not space.labels:
+            known = States(np.unique([float(state) for values in claims[j] for state in values.states]))
+            if (missing := known.find_all(nodes[:, j]) < 0).any():
+                raise known.unknown(nodes[missing.argmax(), j], "The table cannot move every listed state")
         if "real" in kinds or (kinds == {"any"} and nodes.dtype.kind == "f"):
             continue
         listed[j] = True

@@ -48,6 +48,9 @@ class MarkovChain:
     """
 
     def __init__(self, P: Any, states: Any = None, *, columns: bool = False) -> None:
+        if hasattr(P, "columns"):
+            P, labels = matrices.from_frame(P)
+            states = labels if states is None else states
         matrix = matrices.as_square(P)
         if columns:
             matrix = matrices.as_square(matrix.T)

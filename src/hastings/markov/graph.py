@@ -6,6 +6,7 @@ difference. Each step also has its logarithm, which survives where the probabili
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +30,11 @@ class Graph:
     @property
     def size(self) -> int:
         return len(self.stay)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it has too many edges for sparse methods to pay."""
+        return len(self.rows) >= self.size**2 // 20
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -59,8 +65,8 @@ class Graph:
         """A matrix with ``data`` on the edges. It shares this graph's arrays."""
         return sparse.csr_array((data, self.columns, self.starts), shape=(self.size, self.size))
 
-    def as_matrix(self, dense: bool) -> np.ndarray | sparse.csr_array:
-        """The whole transition matrix."""
+    def as_matrix(self, dense: bool) -> Any:
+        """The whole transition matrix, as a NumPy array or else a CSR array."""
         if not dense:
             return sparse.csr_array(self.as_sparse(self.values) + sparse.diags_array(self.stay))
         matrix = self.as_sparse(self.values).toarray()

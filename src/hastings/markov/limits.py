@@ -1,6 +1,6 @@
 """Refusals: work that would not fit, and answers that a float cannot hold."""
 
-import os
+import psutil
 
 from hastings.errors import HastingsError, TooLargeError
 
@@ -11,7 +11,7 @@ class ResolutionError(HastingsError, ArithmeticError):
 
 def require_memory(size: float, what: str, way_out: str) -> None:
     """Refuse ``what`` if its ``size`` in bytes is more than half of this machine's memory."""
-    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2
+    limit = psutil.virtual_memory().total / 2
     if size > limit:
         raise TooLargeError(
             f"{what} would take {_in_units(size)} of memory; the limit is {_in_units(limit)}. {way_out}"

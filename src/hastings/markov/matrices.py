@@ -37,6 +37,16 @@ def as_square(given: Any) -> Any:
     return matrix
 
 
+def from_frame(frame: Any) -> tuple[np.ndarray, list[Any]]:
+    """A pandas table's numbers, with its columns in the order of its rows, and its labels."""
+    rows, columns = list(frame.index), list(frame.columns)
+    if set(rows) == set(columns):
+        return frame[rows].to_numpy(), rows
+    if rows == list(range(len(rows))):
+        return frame.to_numpy(), columns
+    raise InputError(f"The table's rows and columns must have the same labels, but are {rows[:6]} and {columns[:6]}.")
+
+
 def is_exact(number: Any) -> bool:
     """Whether a number is what its writer meant, as 1/3 in a ``Fraction`` and 0.25 are, and 0.1 is not."""
     return isinstance(number, Rational) or (float(number) * 2**20).is_integer()
@@ -64,10 +74,11 @@ def as_graph(matrix: Any, name: Callable[[int], str]) -> Graph:
         (rows, columns), values = matrix.tocoo().coords, matrix.data
     else:
         filled = matrix != 0
-        count = np.count_nonzero(filled)
+        count = int(np.count_nonzero(filled))
         require_memory(80 * count, f"Solving a chain with {count:,} transitions", "Use fewer states.")
-        rows, columns = np.divmod(np.flatnonzero(filled), size)
-        values = matrix[rows, columns]
+        places = np.arange(size, dtype=np.int32)
+        rows, columns = (np.broadcast_to(each, filled.shape)[filled] for each in (places[:, None], places))
+        values = np.asarray(matrix[filled])
     exact = values.dtype.kind == "O"
     floats = values.astype(float, copy=False)
     coarse = values.dtype.kind == "f" and values.dtype.itemsize < 8

@@ -48,4 +48,4 @@ def plot(chain: "MarkovChain", graph: Graph, states: States, law: np.ndarray) ->
 def _label(state: object) -> str:
     if isinstance(state, tuple):
         return "(" + ", ".join(map(_label, state)) + ")"
-    return f"{round(state, 14):.6g}" if isinstance(state, float) else str(state)
+    return f"{round(state, 14):.4g}" if isinstance(state, float) else str(state)

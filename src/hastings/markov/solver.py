@@ -18,16 +18,12 @@ from hastings.markov import dense
 from hastings.markov.graph import Graph
 from hastings.markov.limits import require_memory
 
-SMALL = 1200
-"""Up to this many states, dense methods are quick whatever the pattern."""
+SMALL = 2500
+"""Up to this many states, dense elimination is quick whatever the pattern, and needs no compiling."""
 MOST_DENSE = 8000
 """Up to this many, they are still the best for a pattern with no small cuts."""
 MOST_FILL = 60_000_000
 WIDEST_CUT = 3000
-
-
-def is_dense(graph: Graph) -> bool:
-    return graph.size <= SMALL or len(graph.rows) > graph.size**2 / 20
 
 
 class Solver:
@@ -43,7 +39,7 @@ class Solver:
     @property
     def eliminates(self) -> bool:
         """Whether elimination is affordable. If not, ``solve`` iterates and ``log_visits`` refuses."""
-        return is_dense(self.graph) or self.graph.size <= MOST_DENSE or self._order is not None
+        return self.graph.is_full or self.graph.size <= MOST_DENSE or self._order is not None
 
     def solve(self, b: np.ndarray, scale: np.ndarray | float = 0.0) -> np.ndarray:
         """exp(scale) (I - Q)⁻¹ exp(-scale) b, where ``scale`` is at most 0."""
@@ -79,7 +75,7 @@ class Solver:
     def _dense(self) -> Any:
         """LU factors in floats, or None where they are not the way."""
         size = self.graph.size
-        if not is_dense(self.graph) and (size > MOST_DENSE or self._order is not None):
+        if size > SMALL and not self.graph.is_full and (size > MOST_DENSE or self._order is not None):
             return None
         require_memory(16 * size**2, f"Solving a dense chain of {size:,} states", "Use fewer states.")
         factors = self.graph.as_sparse(-self.graph.values).toarray()
@@ -105,7 +101,7 @@ class Solver:
         """An order of elimination and the pattern of its factor, if one is found that keeps the factor sparse."""
         from hastings.markov import wide
 
-        if is_dense(self.graph) or (order := _sparse_order(self._pattern)) is None:
+        if self.graph.is_full or (order := _sparse_order(self._pattern)) is None:
             return None
         filled = wide.fill(self._pattern[order][:, order], min(MOST_FILL, self.graph.size**2 // 20))
         return None if filled is None else (order, filled)

@@ -18,7 +18,7 @@ from hastings.errors import TooLargeError
 from hastings.markov.balance import TOLERANCE, edge_imbalance
 from hastings.markov.graph import Graph
 from hastings.markov.limits import ResolutionError, require_memory
-from hastings.markov.solver import Solver, is_dense
+from hastings.markov.solver import Solver
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
@@ -122,9 +122,8 @@ class Block:
 
     @property
     def has_all_eigenvalues(self) -> bool:
-        if self.reversible:
-            return is_dense(self.graph) and self.graph.size <= MOST_EIGENVALUES
-        return self.graph.size <= MOST_EIGENVALUES
+        lanczos_is_quicker = self.reversible and not self.graph.is_full and self.graph.size > 1200
+        return self.graph.size <= MOST_EIGENVALUES and not lanczos_is_quicker
 
 
 def spectral_gap(block: Block) -> float:
@@ -258,12 +257,13 @@ def _lanczos(operator: Operator, size: int, steps: int) -> tuple[float, bool]:
     vector = np.random.default_rng(0).standard_normal(size)
     vector /= linalg.norm(vector)
     previous, beta, unit = np.zeros(size), 0.0, 0.0
-    alphas, betas = [], []
+    alphas: list[float] = []
+    betas: list[float] = []
     for step in range(steps):
         image = operator(vector)
         unit = unit or linalg.norm(image)
         image = image / unit - beta * previous
-        alphas.append(vector @ image)
+        alphas.append(float(vector @ image))
         image -= alphas[-1] * vector
         beta = linalg.norm(image)
         value, ritz = linalg.eigh_tridiagonal(alphas, betas, select="i", select_range=(step, step))

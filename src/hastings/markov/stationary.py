@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from hastings.markov.balance import edge_imbalance
+from hastings.markov.classes import class_graph
 from hastings.markov.graph import Graph, normalised
 from hastings.markov.solver import Solver
 
@@ -11,10 +12,19 @@ from hastings.markov.solver import Solver
 def log_law(graph: Graph) -> np.ndarray:
     if graph.size == 1:
         return np.zeros(1)
-    logs = _along_tree(graph)
+    logs = None if _plainly_irreversible(graph) else _along_tree(graph)
     if logs is None or edge_imbalance(graph, logs).max() > 1e-13:
         logs = _by_elimination(graph)
     return normalised(logs)
+
+
+def _plainly_irreversible(graph: Graph) -> bool:
+    """A look at a few states spares a large dense chain the search of all its edges."""
+    if len(graph.rows) < 100_000:
+        return False
+    corner = class_graph(graph, np.arange(30))[0]
+    logs = _along_tree(corner)
+    return logs is not None and bool(edge_imbalance(corner, logs).max() > 1e-9)
 
 
 def _along_tree(graph: Graph) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from hastings.plots.style import EXACT, GRID, INK, MUTED, SAMPLED, SERIES, dress
 
 SHADES = LinearSegmentedColormap.from_list("shades", ["white", SAMPLED, "#12304f"])
 MOST_NUMBERED = 8
-MOST_ARROWED = 6
+MOST_ARROWED = 4
 FLOOR = 1e-6
 
 
@@ -42,21 +42,23 @@ def chain_figure(
 
 def _cells(axes: Axes, values: np.ndarray, labels: Sequence[str], title: str) -> None:
     dress(axes, title, "to", "from")
-    image = axes.imshow(values, cmap=SHADES, vmin=0, interpolation="nearest")
     size = len(labels)
+    # Among many states the rejections on the diagonal would outshine every step.
+    top = (values * (1 - np.eye(size) * (size > MOST_NUMBERED))).max() or values.max()
+    image = axes.imshow(values, cmap=SHADES, vmin=0, vmax=top, interpolation="nearest")
     ticks = np.arange(size) if size <= 12 else np.linspace(0, size - 1, 5).round().astype(int)
-    names = [text(labels[tick], 14) for tick in ticks]
-    slanted = sum(map(len, names)) > 36
+    names = [text(labels[tick], 14) for tick in ticks.tolist()]
+    slanted = max(map(len, names)) * len(names) > 40
     axes.set_xticks(ticks, names, rotation=40 * slanted, ha="right" if slanted else "center", rotation_mode="anchor")
     axes.set_yticks(ticks, names)
     if size > MOST_NUMBERED:
-        bar = axes.figure.colorbar(image, ax=axes, shrink=0.7)
+        bar = axes.figure.colorbar(image, ax=axes, shrink=0.7, extend="max" if values.max() > top else "neither")
         bar.ax.tick_params(labelcolor=MUTED, labelsize=8, length=0)
         bar.ax.spines[:].set_visible(False)
         return
     for (row, column), value in np.ndenumerate(values):
         if value:
-            colour = "white" if value > 0.4 * values.max() else INK
+            colour = "white" if value > 0.4 * top else INK
             number = f"{value:.3g}" if size <= 5 else f"{value:.2g}"
             axes.text(column, row, number, ha="center", va="center", color=colour, size=9 if size <= 5 else 6.5)
 
