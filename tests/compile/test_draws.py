@@ -22,6 +22,7 @@ rng.gamma(x[0], 2), rng.beta(x[0], x[1]), rng.chisquare(3), rng.f(3, x), rng.par
 rng.wald(x, 1), rng.vonmises(0, x), rng.triangular(0, x, 4), rng.poisson(9 * x), rng.geometric(x / 3), rng.zipf(1 + x)
 rng.negative_binomial(x, 0.5), rng.binomial(100, x / 3), rng.dirichlet(x), rng.multinomial(9, x / x.sum())
 rng.integers(3), rng.integers(-1, 2, size=3), rng.integers(2**40), rng.integers(1, 6, endpoint=True), rng.integers(1)
+rng.integers(3 * 2**29, size=9), rng.integers(2**31, size=3), rng.integers(int(x[0]) + 1), rng.standard_normal(500)
 rng.choice([-1, 1]), rng.choice(5, 2), rng.choice(x, p=x / x.sum()), rng.choice(9, size=4, replace=False)
 rng.choice(4, size=(2, 2), p=[0.1, 0.2, 0.3, 0.4]), rng.permutation(5), rng.permutation(x), rng.shuffle(x) or x
 rng.multivariate_normal(x, COV), rng.multivariate_normal(x, COV * x[0], 2, method="cholesky")

@@ -44,7 +44,7 @@ def _struct(*fields: str) -> str:
 
 def generator_from(state: str, next_uint64: str, next_uint32: str, next_double: str) -> Generator:
     fields = state, next_uint64, next_uint32, next_double, next_uint64
-    return Generator(_struct(*(f"ptr {field}" for field in fields)), state, next_double)
+    return Generator(_struct(*(f"ptr {field}" for field in fields)), *fields[:4])
 
 
 def _generator(walker: Scalar) -> Generator:

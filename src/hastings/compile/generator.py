@@ -62,6 +62,8 @@ define linkonce_odr double @hastings_next_double(ptr %state) alwaysinline nounwi
   ret double %value
 }
 """
+GENERATOR = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
+BITS = types.NumPyRandomBitGeneratorType("bit_generator")
 _WORD = ir.IntType(64)
 _RESULTS = {"next_uint64": _WORD, "next_uint32": ir.IntType(32), "next_double": ir.DoubleType()}
 
@@ -79,7 +81,6 @@ def generator(_: Any, streams: Any, w: Any) -> Any:
 
     It lives on the caller's stack: pass it down to helpers, but do not return it.
     """
-    kind = types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         context.add_linking_libs([_library(context.codegen())])
@@ -89,8 +90,8 @@ def generator(_: Any, streams: Any, w: Any) -> Any:
         words = cgutils.pack_array(builder, [first, builder.ashr(row, _WORD(3)), _WORD(0)])
         state = cgutils.alloca_once(builder, words.type)
         builder.store(words, state)
-        rng = cgutils.create_struct_proxy(kind)(context, builder)
-        bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
+        rng = cgutils.create_struct_proxy(GENERATOR)(context, builder)
+        bits = cgutils.create_struct_proxy(BITS)(context, builder)
         bits.state = bits.state_address = builder.ptrtoint(state, _WORD)
         for name, result in _RESULTS.items():
             signature = ir.FunctionType(result, [cgutils.voidptr_t])
@@ -99,4 +100,4 @@ def generator(_: Any, streams: Any, w: Any) -> Any:
         rng.bit_generator = bits._getvalue()
         return rng._getvalue()
 
-    return kind(streams, types.int64), emit
+    return GENERATOR(streams, types.int64), emit

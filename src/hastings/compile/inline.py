@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 from numba.np.numpy_support import as_dtype
 
 from hastings.compile.block import generator_from
+from hastings.compile.generator import BITS
 from hastings.compile.library.calls import call
 from hastings.compile.library.containers import items_of
 from hastings.compile.symbolic import arrays, scalars
@@ -95,8 +96,7 @@ def _flatten(context: Any, builder: Any, type_: Any, value: Any) -> list[Any]:
         return [word for part, item in items for word in _flatten(context, builder, part, item)]
     if isinstance(type_, types.NumPyRandomGeneratorType):
         rng = cgutils.create_struct_proxy(type_)(context, builder, value)
-        bits_type = types.NumPyRandomBitGeneratorType("bit_generator")
-        bits = cgutils.create_struct_proxy(bits_type)(context, builder, rng.bit_generator)
+        bits = cgutils.create_struct_proxy(BITS)(context, builder, rng.bit_generator)
         return [builder.inttoptr(getattr(bits, field), cgutils.voidptr_t) for field in _GENERATOR_FIELDS]
     if not isinstance(type_, types.Array):
         return [context.cast(builder, value, type_, _BY_KIND[_widened(type_)])]

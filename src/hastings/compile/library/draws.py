@@ -1,4 +1,4 @@
-"""The methods of NumPy's ``Generator``. They call NumPy's own C routines, so the draws are the same to the bit."""
+"""The methods of NumPy's ``Generator``. Most call NumPy's own C routines, and all give its draws."""
 
 import ctypes
 import functools
@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from hastings.compile.generator import GENERATOR
 from hastings.compile.library.calls import call
 from hastings.compile.library.rules import known, leave_to_python, primitive, unsupported
 from hastings.compile.library.shapes import shape_from
 from hastings.compile.symbolic import arrays, scalars
-from hastings.compile.symbolic.foreign import call_address
+from hastings.compile.symbolic.foreign import call_address, call_inlined
 from hastings.compile.symbolic.objects import Generator, as_array
 from hastings.compile.symbolic.scalars import Scalar, negate, typed
 from hastings.compile.symbolic.trace import Refusal, code, throw_if
+from hastings.jit import cached
 
 # For each law: its parameters with their defaults, and where they are invalid.
 _LAWS: dict[str, tuple[Callable[..., Any], str]] = {
@@ -61,6 +63,39 @@ def _routine(name: str, kind: str, rng: Generator, *arguments: str) -> Scalar:
     return Scalar(kind, call_address(scalars.TYPES[kind], _address(name), f"ptr {rng.bitgen}", *arguments), True)
 
 
+@cached
+def _ziggurat(rng: np.random.Generator) -> float:
+    return rng.standard_normal()
+
+
+def _normal(rng: Generator) -> Scalar:
+    """Numba's copy of NumPy's ziggurat, which can be inlined with the stream and takes no branch on the sign."""
+    pointers = rng.state, rng.state, rng.next_uint64, rng.next_uint32, rng.next_double, rng.bitgen
+    words = [f"i64 {code().let(f'ptrtoint ptr {pointer} to i64')}" for pointer in pointers]
+    return call_inlined(_ziggurat, GENERATOR, "ptr null", *words, "ptr null", "ptr null")
+
+
+@primitive()
+def _half_word(rng: Generator) -> Scalar:
+    return Scalar("i", code().let(f"zext i32 {code().let(f'call i32 {rng.next_uint32}(ptr {rng.state})')} to i64"))
+
+
+@primitive()
+def _bounded(rng: Generator, largest: Any) -> Scalar:
+    return _routine("bounded_uint64", "i", rng, "i64 0", typed(largest, "i"), "i64 0", "i8 0")
+
+
+def _up_to(rng: Any, largest: int) -> Any:
+    """Lemire's method, as in NumPy. The common case is spelt out, so that it is inlined."""
+    if not 0 < largest < 2**31:
+        return _bounded(rng, largest)
+    count = largest + 1
+    product = _half_word(rng) * count
+    while product & 0xFFFFFFFF < count and product & 0xFFFFFFFF < 2**32 % count:
+        product = _half_word(rng) * count
+    return product // 2**32
+
+
 def _many(kind: str, draw: Callable[..., Any], size: Any, *parameters: Any) -> Any:
     given = [as_array(parameter) for parameter in parameters]
     shape = arrays.broadcast_shapes(*(array.shape for array in given)) if size is None else shape_from(size)
@@ -84,7 +119,11 @@ def _law(name: str, rng: Generator, *args: Any, size: Any = None, **kwargs: Any)
 
     def draw(*values: Any) -> Scalar:
         throw_if(invalid(*values), ValueError)
-        return _routine(name, kind, rng, *(typed(value, "f") for value in values))
+        if name == "normal":
+            return _normal(rng) * values[1] + values[0]
+        return (
+            _normal(rng) if name == "standard_normal" else _routine(name, kind, rng, *(typed(v, "f") for v in values))
+        )
 
     return _many(kind, draw, size, *parameters.args)
 
@@ -116,7 +155,7 @@ def integers(
         first = scalars.cast(first, "i")
         last = scalars.cast(limit, "i") - int(not endpoint)
         throw_if(last < first, ValueError)
-        return _routine("bounded_uint64", "i", rng, typed(first, "i"), typed(last - first, "i"), "i64 0", "i8 0")
+        return call(_up_to, rng, last - first) + first
 
     if np.dtype(dtype) != np.int64:
         raise Refusal(f"it draws integers of type {np.dtype(dtype)}", "leave dtype out")

@@ -12,8 +12,8 @@ from hastings.compile.library.calls import call
 from hastings.compile.library.rules import leave_to_python, primitive, rewrite
 from hastings.compile.symbolic import elementary, scalars
 from hastings.compile.symbolic.arrays import Array
-from hastings.compile.symbolic.objects import as_array
-from hastings.compile.symbolic.scalars import Scalar, absolute, equal, intrinsic
+from hastings.compile.symbolic.objects import as_array, is_known
+from hastings.compile.symbolic.scalars import Scalar, absolute, equal, intrinsic, kind_of
 from hastings.compile.symbolic.trace import code, current, throw_if
 
 _SAME_NAME = """cbrt copysign cos cosh degrees exp exp2 expm1 fabs fmod hypot isfinite isinf isnan log10 log1p log2
@@ -83,9 +83,15 @@ for _name, _function in {
     **{name: elementary.kernel(getattr(np, f"arc{name[1:]}")) for name in _ARCS},
     **{name: functools.partial(_from_c, name) for name in ("erf", "erfc", "lgamma")},
     "gamma": functools.partial(_from_c, "tgamma"),
-    "pow": functools.partial(intrinsic, "pow"),
 }.items():
     primitive("math", _name)(functools.partial(_math, _name, _function))
+
+
+@primitive("math")
+def pow_(x: Any, y: Any) -> Scalar:
+    return _math(
+        "pow", lambda base, exponent: elementary.power(base, y if is_known(y) and kind_of(y) else exponent), x, y
+    )
 
 
 @primitive("math")

@@ -19,6 +19,8 @@ Reader = Callable[[Index], Any]
 
 _CHEAP = 12  # an element that takes less work than this is computed again rather than stored
 _HEAVY = 30
+_MOST_FUSED = 64  # arrays in one expression, which is read by recursion
+SHORT = 16  # so few turns of a loop are written out
 _DATA = SideEffect("it changes an array that outlives the call", "work on a copy: a = a.copy()")
 
 
@@ -91,10 +93,18 @@ def loop(shape: Index) -> Iterator[Index]:
     with loop(shape[1:]) as rest:
         yield (position, *rest)
     counter.set(Scalar("i", out.let(f"add nuw nsw i64 {position.ref}, 1")))
-    # LLVM will not overlap the turns of a long, straight body, for fear of spilling. Waiting on each is far worse.
-    heavy = len(out.blocks) == blocks and out.work - work > _HEAVY and (isinstance(shape[0], Scalar) or shape[0] >= 64)
-    out.repeat(head, *['!"llvm.loop.interleave.count", i32 4'] * heavy)
+    straight = len(out.blocks) == blocks
+    out.repeat(head, *(_loop_options(shape[0], out.work - work) if straight else ()))
     out.block = done
+
+
+def _loop_options(length: Any, work: int) -> list[str]:
+    """For an innermost loop. LLVM's own limits are too low for a body with an inlined exp or log."""
+    if isinstance(length, int) and length <= SHORT and length * work <= 1000:
+        return ['!"llvm.loop.unroll.full"']  # the loop over walkers vectorises only if it has no loop inside
+    if work > _HEAVY and (isinstance(length, Scalar) or length >= 64):
+        return ['!"llvm.loop.interleave.count", i32 4']  # spilling registers costs less than waiting for each turn
+    return []
 
 
 def offset(index: Index, shape: Index) -> Any:
@@ -166,9 +176,9 @@ def lazy(shape: Index, kind: str, element: Reader, operands: Iterable[Array] = (
     """A new array whose elements are computed where they are used, as long as that is right and no slower."""
     trace = current()
     site = trace.site()
-    if ("store", site) in trace.hints:
-        return fill(empty(shape, kind), element)
     store = Store(site, frozenset().union(*({a.store, *a.store.sources} for a in operands)))
+    if ("store", site) in trace.hints or len(store.sources) > _MOST_FUSED:
+        return fill(empty(shape, kind), element)
     seen: dict[Any, Any] = {}
 
     def read(index: Index) -> Any:

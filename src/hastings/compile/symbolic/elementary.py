@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from hastings.compile.symbolic import scalars
 from hastings.compile.symbolic.foreign import call_inlined, call_ufunc
@@ -24,8 +25,12 @@ def _log(x: float) -> float:
     return vmath.log(x)
 
 
-exp = functools.partial(call_inlined, _exp)
-log = functools.partial(call_inlined, _log)
+def exp(x: Any) -> Scalar:
+    return call_inlined(_exp, types.float64, scalars.typed(x, "f"))
+
+
+def log(x: Any) -> Scalar:
+    return call_inlined(_log, types.float64, scalars.typed(x, "f"))
 
 
 def _log1p(x: Scalar) -> Scalar:

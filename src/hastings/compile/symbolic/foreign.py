@@ -72,18 +72,18 @@ def call_ufunc(ufunc: np.ufunc, *values: Any) -> Scalar:
     raise Refusal(f"{ufunc.__name__} has no compiled form for real numbers")
 
 
-def call_inlined(dispatcher: Any, value: Any) -> Scalar:
-    """A jitted function from a float to a float, which never raises."""
-    signature = (types.float64,)
+def call_inlined(dispatcher: Any, type_: Any, *words: str) -> Scalar:
+    """A jitted function that takes one argument, given by its parts, and returns a float. It must never raise."""
+    signature = (type_,)
     if signature not in dispatcher.overloads:
         dispatcher.compile(signature)
     compiled, out = dispatcher.overloads[signature], code()
     name = f'@"{compiled.fndesc.llvm_func_name}"'
     if name not in out.definitions:
-        out.definitions[name] = f"declare i32 {name}(ptr, ptr, double)"
+        out.definitions[name] = f"declare i32 {name}(ptr, ptr, {', '.join(word.split()[0] for word in words)})"
         out.libraries.append(compiled.library)
     result = scalars.Variable("f")
-    out.let(f"call i32 {name}(ptr {result.slot}, ptr {out.slot('ptr')}, {typed(value, 'f')}) alwaysinline")
+    out.let(f"call i32 {name}(ptr {result.slot}, ptr {out.slot('ptr')}, {', '.join(words)}) alwaysinline")
     out.work += _CALL_WORK
     return result.get()
 

@@ -91,10 +91,12 @@ class Forks(Symbol):
 
 @dataclass(eq=False)
 class Generator(Symbol):
-    """A NumPy ``Generator``: its ``bitgen_t``, and two of that struct's fields."""
+    """A NumPy ``Generator``: the address of its ``bitgen_t``, and that struct's fields."""
 
     bitgen: str
     state: str
+    next_uint64: str
+    next_uint32: str
     next_double: str
 
 

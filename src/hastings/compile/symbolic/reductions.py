@@ -7,11 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from hastings.compile.symbolic import scalars
-from hastings.compile.symbolic.arrays import Array, Index, is_fixed, lazy, loop, simplest
+from hastings.compile.symbolic.arrays import SHORT, Array, Index, is_fixed, lazy, loop, simplest
 from hastings.compile.symbolic.scalars import Scalar, Variable, ref, typed
 from hastings.compile.symbolic.trace import code, throw_if
-
-_SHORT = 16
 
 
 def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index], Any]) -> Scalar:
@@ -24,7 +22,7 @@ def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index],
 
 def _freedom(shape: Index) -> str:
     """A long sum may be reordered, to vectorise along its terms. A short one vectorises along walkers instead."""
-    if is_fixed(shape) and np.prod(shape) <= _SHORT:
+    if is_fixed(shape) and np.prod(shape) <= SHORT:
         return ""
     code().reassociates = True
     return "reassoc"
