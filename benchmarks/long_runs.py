@@ -2,13 +2,13 @@
 
     python benchmarks/long_runs.py [kills] [overhead] [large] [workers] [dask] [--quick]
 
-kills     100 real kill -9s at random times; every run must end with the unbroken run's draws (2 to 3 minutes)
+kills     100 real kill -9s at random times; every run must end with the unbroken run's draws (2 minutes)
 overhead  the cost of path= to a compiled run that keeps one step in a hundred (1 minute)
 large     4 GB of draws of 50 parameters, written and summarised (2 minutes, and 4.1 GB in the temporary folder)
 workers   two worker processes against one, on a function that computes for 10 ms (1 minute)
 dask      how busy 32 Dask threads are, warm-up included, on a function that sleeps for 1 s (3 minutes)
 
-With none named, all are run.
+With none named, all are run. It needs a POSIX system, and two idle cores for its timings.
 """
 
 import argparse
@@ -137,7 +137,7 @@ def write_and_summarise(path, draws):
 
 def large(folder, quick):
     with ProcessPoolExecutor(1, SPAWN) as fresh:
-        worst, peak = fresh.submit(write_and_summarise, folder, 4_000 if quick else 100_000).result()
+        worst, peak = fresh.submit(write_and_summarise, folder, 500 if quick else 100_000).result()
     size = sum(file.stat().st_size for file in folder.iterdir())
     what = f"Peak resident memory to write, open and summarise {size / 1e9:.2f} GB (every sd within {worst:.3f} of 1)"
     yield what, f"{peak / 1e9:.2f} GB", "under 1 GB"
@@ -148,9 +148,9 @@ def workers(folder, quick):
     options, seconds = {"draws": 5 if quick else 30, "seed": 1, "compile": False}, {}
     for count in (1, 2):
         with ProcessPoolExecutor(count, SPAWN) as pool:
-            hs.sample(computing, np.zeros(2), (5e-4,), executor=pool, **options)
+            hs.sample(computing, np.zeros(2), (0.0,), executor=pool, **options)
             seconds[count] = timed(
-                hs.sample, computing, np.zeros(2), (1e-3 if quick else 0.01,), executor=pool, **options
+                hs.sample, computing, np.zeros(2), (1e-4 if quick else 0.01,), executor=pool, **options
             )
     yield (
         f"Two workers over one, 10 ms a call (one takes {seconds[1]:.1f} s)",
@@ -163,7 +163,7 @@ def dask(folder, quick):
     """The default move until it has converged. The clock runs from the call of sample to its return."""
     from distributed import Client
 
-    pause, log = 0.1 if quick else 1.0, folder / "calls"
+    pause, log = 0.01 if quick else 1.0, folder / "calls"
     with Client(n_workers=2, threads_per_worker=16, host="127.0.0.1", dashboard_address=None) as client:
         options = {"seed": 1, "compile": False, "executor": client}
         hs.sample(sleeping, np.zeros(2), (2e-3,), draws=5, **options)

@@ -13,13 +13,15 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from saving import assert_prefix, assert_same, contents, normal, small, unconverged
 
 import hastings as hs
-from hastings.store import DamagedError, files, manifest, record, writer
+from hastings.backends.runner import Runner
+from hastings.store import DamagedError, files, manifest, record, segments, writer
 
 pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
 FORK = multiprocessing.get_context("fork")
@@ -241,8 +243,57 @@ def test_other_files_in_the_folder_are_left_alone(tmp_path, many_commits):
 
 def test_draws_beyond_the_buffer_are_written_as_they_come(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "LARGEST", 1000)
+    monkeypatch.setattr(writer, "BULKY", 0)
     assert_same(small(path=tmp_path, thin=3), small(thin=3))
     assert max(segment.draws for segment in manifest.read(tmp_path).segments) == 11
+
+
+def test_a_write_that_fails_while_sampling_goes_on_leaves_no_gap(tmp_path, many_commits, monkeypatch):
+    writes = itertools.count()
+
+    def write(*args, real=segments.write):
+        if next(writes) == 3:
+            raise MemoryError
+        return real(*args)
+
+    monkeypatch.setattr(writer, "BULKY", 0)
+    monkeypatch.setattr(segments, "write", write)
+    with pytest.raises(MemoryError):
+        small(path=tmp_path)
+    assert hs.load(tmp_path).draws.shape[1] == 30
+    assert_same(small(path=tmp_path), small())
+
+
+def test_an_exception_just_after_a_commit_does_not_save_its_draws_twice(tmp_path, many_commits, monkeypatch):
+    def sync_names(folder):
+        if (now := saved(folder)) and now.draws == 30:
+            monkeypatch.undo()
+            raise SystemExit
+
+    monkeypatch.setattr(files, "sync_names", sync_names)
+    with pytest.raises(SystemExit):
+        small(path=tmp_path)
+    assert_same(small(path=tmp_path), small())
+
+
+@pytest.mark.parametrize("step", [0.04, 0.3, 0.6, 5.0])
+def test_a_commit_lands_each_second_or_after_each_slower_step(tmp_path, monkeypatch, step):
+    """The function moves the writer's clock."""
+    clock, landed = [0.0], []
+
+    def log_density(x):
+        clock[0] += step / 4
+        return normal(x)
+
+    def write(*args, real=manifest.write):
+        landed.append(clock[0])
+        real(*args)
+
+    monkeypatch.setattr(writer, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(Runner, "steps_for", lambda *_: 1)
+    monkeypatch.setattr(manifest, "write", write)
+    small(log_density, path=tmp_path, **SHORT | {"draws": 50})
+    assert 0.25 < np.diff(landed).max() <= max(1, step) + 1e-9
 
 
 def test_a_week_of_commits_leaves_few_files_and_rewrites_little():

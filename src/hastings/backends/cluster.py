@@ -28,7 +28,7 @@ class Cluster(Remote):
     def __init__(self, client: Any, threads: int | None, machine: Machine) -> None:
         # From client.get_executor(). Its tasks are pure by default, and Dask would merge equal calls.
         self._options = getattr(client, "_kwargs", {}) | {"pure": False}
-        self._client = client if isinstance(client, distributed.Client) else client._client
+        self._client: Any = client if isinstance(client, distributed.Client) else client._client
         if self._client.status != "running" or self._client.asynchronous:
             raise InputError(f"The Dask client is {self._client.status}: give one that is open, and not asynchronous.")
         self.slots = threads or 1

@@ -15,7 +15,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -96,7 +96,7 @@ class _Walk:
             self._seen[id(value)] = value
             mark, inner = self._open(name, value, kind)
             found = (each for item in inner if depth < _DEEPEST for each in self.visit(*item, depth + 1))
-            if len(inner) > _MOST_NAMED and isinstance(value, Mapping | list | tuple | set | frozenset | np.ndarray):
+            if len(inner) > _MOST_NAMED and isinstance(value, dict | list | tuple | set | frozenset | np.ndarray):
                 yield name, (mark[0], _digest(repr([each for each in found if each[1][0] != CODE])))
             else:
                 yield name, mark
@@ -119,7 +119,7 @@ class _Walk:
                 GIVEN if array.size > 1 else kind,
                 _digest(f"{array.dtype}{array.shape}{_digest(data)}{mask!r}"),
             ), []
-        if isinstance(value, Mapping) and value is not os.environ:
+        if isinstance(value, dict):
             return (kind, str(len(value))), [(f"{name}[{_plain(k)}]", item, kind) for k, item in list(value.items())]
         if isinstance(value, list | tuple | set | frozenset):
             items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
@@ -130,8 +130,8 @@ class _Walk:
             return (HELD, "a module"), []
         own, attributes = self._attributes(value)
         inner = [(f"{name}.{key}", item, HELD if own or key[0] == "_" else kind) for key, item in attributes.items()]
-        what = value if isinstance(value, type) else type(value)
-        return (HELD if callable(value) else kind, getattr(value, "__name__", None) or what.__name__), inner
+        what = value if isinstance(value, type | BuiltinFunctionType | np.ufunc) else type(value)
+        return (HELD if callable(value) else kind, what.__name__), inner
 
     def _attributes(self, value: Any) -> tuple[bool, dict[str, Any]]:
         """Whether they belong to an object of the user's, and those of them that may bear on a result."""

@@ -17,7 +17,7 @@ from hastings import interrupts
 from hastings.errors import ConvergenceWarning, InputError
 from hastings.results.facts import Facts
 from hastings.results.record import Record
-from hastings.results.run import Run
+from hastings.results.run import INTERRUPTED, Run
 from hastings.sampling.process import Process
 from hastings.sampling.progress import Progress
 from hastings.sampling.sink import MemorySink, Sink
@@ -32,9 +32,10 @@ def count(value: Any, name: str, least: int) -> Any:
     """A whole number, which may be written as ``1e5``. None passes."""
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not least <= value < math.inf or value % 1:
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not real or not least <= value < math.inf or value % 1:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)  # type: ignore[call-overload]
+    return int(value)
 
 
 def drive(
@@ -62,7 +63,8 @@ def drive(
         with interrupts.held(terminate=path is not None), Progress(progress) as bar:
             run = _Loop(process, sink, bar, result).run(draws, ess, budget)
     if not run.converged:
-        problems = "".join(f"\n- {problem}" for problem in run.problems)
+        # Whoever pressed Ctrl-C should not wait for a verdict on gigabytes of draws.
+        problems = "".join(f"\n- {problem}" for problem in ([INTERRUPTED] if run.facts.interrupted else run.problems))
         warnings.warn(f"The draws cannot be trusted.{problems}", ConvergenceWarning, stacklevel=3)
     return run
 
@@ -111,8 +113,8 @@ class _Loop:
             self._tick("checking the draws", 0, None)
         if 1 < shortfall < math.inf and not run.ess >= ess:
             problem = (
-                f"The run reached its budget of {most:,} draws for each walker with a bulk ESS of {run.ess:,.0f}, short "
-                f"of {ess:,.0f}. Give a larger draws= beside ess= to go further."
+                f"The run reached its budget of {most:,} draws for each walker with a bulk ESS of {run.ess:,.0f}, "
+                f"short of {ess:,.0f}. Give a larger draws= beside ess= to go further."
             )
             return self._finish(problem)
         return run
@@ -136,5 +138,5 @@ class _Loop:
     def _tick(self, stage: str, done: float, total: float | None) -> None:
         self.bar.show(stage, done, total)
         if self.sink.due:
-            self.sink.commit(self._facts)
+            self.sink.commit(self._facts, wait=False)
         interrupts.check()

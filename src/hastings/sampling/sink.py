@@ -40,8 +40,8 @@ class Sink(Protocol):
 
     def filled(self, draws: int) -> None: ...
 
-    def commit(self, facts: Callable[[], Facts]) -> None:
-        """Make the draws so far and the process's state safe."""
+    def commit(self, facts: Callable[[], Facts], wait: bool = True) -> None:
+        """Make the draws so far and the process's state safe: before returning or, without ``wait``, soon after."""
 
     def record(self) -> Record: ...
 
@@ -98,7 +98,7 @@ class MemorySink:
     def filled(self, draws: int) -> None:
         self.draws += draws
 
-    def commit(self, facts: Callable[[], Facts]) -> None:
+    def commit(self, facts: Callable[[], Facts], wait: bool = True) -> None:
         pass
 
     def record(self) -> Record:

@@ -1,5 +1,6 @@
 """What every file of a saved run shares: its name, its durable writing, and its checksum."""
 
+import errno
 import os
 import re
 import zlib
@@ -78,6 +79,9 @@ def sync_names(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot sync a folder
+                raise
         finally:
             os.close(descriptor)
 

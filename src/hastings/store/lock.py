@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import fasteners
 
@@ -14,7 +15,7 @@ NAME = "hastings.lock"
 
 # A POSIX record lock ends with its process, and a forked worker does not inherit it. But it does not keep the threads
 # of one process apart, so this table does.
-_held: dict[tuple[int, int, int], object] = {}
+_held: dict[tuple[int, int, int], Any] = {}
 
 
 @contextlib.contextmanager
