@@ -183,6 +183,20 @@ def jacobian_alone(to, given):
     return -np.sum(np.log(np.abs(to)))
 
 
+def turn(rng, x):
+    return (x + rng.normal()) % (2 * np.pi)
+
+
+def walks_on(target, draw):
+    def step(rng, x):
+        y = draw(rng, x)
+        return y if np.log(rng.random()) < target(y) - target(x) else x
+
+    return step
+
+
+TABLE, NOISE = np.linspace(1, 3, 5000), np.random.default_rng(0)
+
 AWKWARD = {
     "a term that is right only as a ratio": Case(gamma, 1.0, Custom(multiply, jacobian_alone), POSITIVE),
     "a draw that works only on the support": Case(gamma, 1.0, Custom(positive_only, jacobian_alone)),
@@ -201,6 +215,19 @@ AWKWARD = {
     "spins from 0, as floats": Case(ring, np.zeros(6), Step(heat_bath)),
     "undeclared integers": Case(poisson, 3.0, symmetric(lambda rng, n: n + 2 * rng.integers(2) - 1)),
     "rounded steps": Case(normal, 0.0, symmetric(lambda rng, x: np.round(x + rng.normal(), 2))),
+    "finely rounded steps": Case(normal, 0.0, Step(walks_on(normal, lambda rng, x: np.round(x + rng.normal(), 3)))),
+    "sums of 0.1": Case(normal, 0.0, symmetric(lambda rng, x: x + (0.1 if rng.random() < 0.5 else -0.1))),
+    "an angle": Case(lambda x: 3 * np.cos(x), 1.0, symmetric(turn)),
+    "an angle, in one step": Case(lambda x: 3 * np.cos(x), 1.0, Step(walks_on(lambda x: 3 * np.cos(x), turn))),
+    "a mirror for a bound": Case(lambda x: -x, 1.0, Step(walks_on(lambda x: -x, lambda rng, x: abs(x + rng.normal())))),
+    "a long table": Case(lambda k: np.log(TABLE[k]), 5, symmetric(lambda rng, k: rng.integers(5000), True)),
+    "a rare walk and an inversion": Case(
+        gamma, 1.0, Cycle(symmetric(lambda rng, x: x + 40 * rng.normal()), Custom(lambda rng, x: 4 / x, jacobian_alone))
+    ),
+    "a noisy target": Case(lambda x: normal(x) + 0.5 * NOISE.normal(), 0.0, symmetric(lambda rng, x: x + rng.normal())),
+    "piled at its bounds": Case(
+        lambda x: -0.5 * np.log(x * (1 - x)), 0.5, Gibbs(lambda rng, x: rng.beta(0.5, 0.5), 0), UNIT
+    ),
     "ordered pair": Case(ordered, [0.0, 1.0], symmetric(sorted_step)),
     "far from 0": Case(lambda x: normal(x - 1e9), 1e9, symmetric(lambda rng, x: np.exp(np.log(x)) + rng.normal())),
     "far start": Case(normal, [3e3, -3e3], symmetric(lambda rng, x: x + rng.normal(size=2))),

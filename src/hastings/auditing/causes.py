@@ -60,7 +60,9 @@ def _cause(course: Course, pilot: Pairs, kept: list[Pairs], evidence: Evidence, 
     ]
     if fits and min(fits)[0] < min(QUIET, evidence.score / 2):
         return min(fits)[2:]
-    if edge := _at_the_edge(course, suspects[0], crossed=evidence.beside not in (NONE, suspects[0])):
+    if edge := _at_the_edge(
+        course, np.hstack([p.before.x for p in kept]), suspects[0], crossed=evidence.beside not in (NONE, suspects[0])
+    ):
         return edge
     if not course.subject.has_log_q:
         return "term omitted", "The step is not symmetric, so give its log_q in place of symmetric=True."
@@ -109,20 +111,21 @@ def _scales(
         yield "logit", "(to - low) (high - to)", lambda x: np.log((x[chosen] - low) * (high - x[chosen])).sum(axis=0)
 
 
-def _at_the_edge(course: Course, j: int, crossed: bool) -> tuple[str, str] | None:
+def _at_the_edge(course: Course, states: np.ndarray, j: int, crossed: bool) -> tuple[str, str] | None:
     """From the outermost states, steps that never leave the support were clamped, or drawn again, or folded."""
     terrain, subject = course.terrain, course.subject
     if terrain.kinds[j].discrete:
         return None
     if len(atoms := terrain.kinds[j].atoms):
         return "clamped to a limit", f"Many candidates are exactly {atoms[0]:g}. Return them as drawn, to be rejected."
-    for side, end in ((-1, terrain.cloud[j].argmin()), (1, terrain.cloud[j].argmax())):
-        x = terrain.cloud[:, [end]].repeat(128, axis=1)
+    for side, end in ((-1, states[j].argmin()), (1, states[j].argmax())):
+        x = states[:, [end]].repeat(128, axis=1)
         y = subject.draw(x)
         steps = (y - x)[j][y[j] != x[j]]
-        beyond = x[:, :1].copy()
-        beyond[j] += side * np.median(np.abs(steps)) if len(steps) else 0.0
-        if not terrain.admits(beyond)[0] and terrain.admits(y).all() and (side * steps < 0).mean() > 0.7:
+        beyond, pilot = x[:, :1].copy(), terrain.pilots[subject.k]
+        beyond[j] += side * np.abs(steps).mean()
+        usual = np.abs(steps).mean() > 0.6 * np.abs(pilot.drawn[j] - pilot.x[j]).mean()  # a step may shrink instead
+        if not terrain.admits(beyond)[0] and terrain.admits(y).all() and (side * steps < 0).mean() > 0.7 and usual:
             if crossed:
                 return "fold not symmetric", "A correlated step cannot be reflected or redrawn. Wrap it, or reject it."
             return "redraw not corrected", (

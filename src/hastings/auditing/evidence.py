@@ -48,6 +48,8 @@ class Evidence:
     coordinates: tuple[int, ...] = ()
     """Those in which it shows, strongest first."""
     beside: int = NONE
+    hint: bool = False
+    """Whether the score is more than chance usually gives, so that further pairs are worth their cost."""
 
 
 def weigh(families: Sequence[Family]) -> Evidence:
@@ -68,4 +70,5 @@ def weigh(families: Sequence[Family]) -> Evidence:
             strongest[int(moved[i])] = max(strongest.get(int(moved[i]), 0), scores[i])
     enough = max(0.6 * score, 5.0)
     coordinates = sorted((j for j in strongest if strongest[j] > enough), key=lambda j: -strongest[j])
-    return Evidence(float(log_p), score, tuple(coordinates), beside if coordinates else NONE)
+    hint = score > math.sqrt(2 * math.log(sum(family.sums.size for family in families))) + 0.2
+    return Evidence(float(log_p), score, tuple(coordinates), beside if coordinates else NONE, hint)

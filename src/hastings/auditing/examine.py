@@ -1,6 +1,5 @@
 """One look at some parts of a move, at the states that a walk has visited."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,6 +17,7 @@ from hastings.moves.program import Program
 Tick = Callable[[str, float, float | None], None]
 
 STAGE = "auditing the move"
+MOST_MOVED = 2000
 MOST_STATES = 8192
 """Kept from one window of a walk."""
 
@@ -68,10 +68,13 @@ def edited_input(subject: Subject, x: np.ndarray) -> Check | None:
 
 
 def examine(subjects: list[Subject], terrain: Terrain, effort: float, rate: float) -> list[Check]:
-    """The parts share the false-alarm rate. The whole cost grows as the square root of their number."""
-    effort, rate, checks = effort / math.sqrt(len(subjects)), rate / len(subjects), []
+    """The parts share the false-alarm rate. The whole cost grows more slowly than their number."""
+    effort, rate, checks = effort / len(subjects) ** 0.6, rate / len(subjects), []
     for subject in subjects:
         test = check_step if subject.forced else check_proposal
+        if len(terrain.moved(subject)) > MOST_MOVED:
+            checks.append(untested(subject.part.name, f"it moves more than {MOST_MOVED:,} coordinates"))
+            continue
         try:
             checks.append(edited_input(subject, terrain.some(32)) or test(subject, terrain, effort, rate))
         except OSError:  # from saving the run

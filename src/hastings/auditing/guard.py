@@ -3,6 +3,7 @@
 A short look follows the first window, before a gross fault can ruin or stall the rest. The full one follows warm-up.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,9 +40,9 @@ class Guard(Watched):
     def walk(self, plan: Plan, crowd: Crowd, steps: int, most_draws: int) -> tuple[Crowd, np.ndarray, np.ndarray]:
         result = super().walk(plan, crowd, steps, most_draws)
         whole = {operation.part for operation in plan.operations} >= {subject.k for subject in self.subjects}
-        if whole and not self._looked and _states(self.settled()) >= FEWEST_STATES:
+        if whole and not self._looked and _states(self.last) >= FEWEST_STATES:
             self._looked = True
-            self._look(self.settled(), FIRST_EFFORT)
+            self._look(list(self.last), FIRST_EFFORT)
         return result
 
     def warm_up(self, crowd: Crowd, steps: int | None, rng: np.random.Generator) -> tuple[Warm, tuple[str, ...]]:
@@ -90,5 +91,5 @@ class Guard(Watched):
         return terrain, checks
 
 
-def _states(windows: list[np.ndarray]) -> int:
+def _states(windows: Sequence[np.ndarray]) -> int:
     return sum(window[:, 0].size for window in windows)

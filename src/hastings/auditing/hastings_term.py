@@ -11,19 +11,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from hastings.auditing.boxes import within_reach
 from hastings.auditing.causes import explain_proposal
 from hastings.auditing.evidence import DETECTED, Evidence
 from hastings.auditing.pairs import Balance, Course, Pairs
-from hastings.auditing.references import Block, Copula, Listed, distinct, fit_copula
+from hastings.auditing.references import Block, Copula, Listed, distinct, fit_copula, thinned
 from hastings.auditing.report import Check, failed, unrefuted, untested
 from hastings.auditing.subject import BREAKS, Subject, batches
-from hastings.auditing.terrain import PILOT, Terrain, find_box, list_states
+from hastings.auditing.terrain import PILOT, Terrain, list_states
 
-PAIRS = {True: 240_000, False: 24_000}
+PAIRS = {True: 120_000, False: 20_000}
 """In one dimension at an effort of 1, by whether the functions are compiled."""
+MOST_PAIRS = {True: 1_500_000, False: 80_000}
+"""Short steps get up to this many, until a shift of ``WANTED`` standard deviations would show."""
+WANTED = 0.22
 SUSPECT = 0.02
-CONFIRMING = 4
-"""How many times more pairs a suspicion may take."""
+CONFIRMING = 3
+"""How many times more pairs it takes to clear a suspect."""
 MOST_STATES = 512
 
 Planned = tuple[Course, Pairs, float]
@@ -42,7 +46,7 @@ def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: floa
             balance, evidence, _ = _run(course, pilot, share, math.log(SUSPECT))
             screened = evidence.log_p
         if screened < math.log(SUSPECT):
-            course, limit = replace(course, checked=True), math.log(rate / len(planned))
+            course, limit = replace(course, checked=isinstance(course.reference, Copula)), math.log(rate / len(planned))
             balance, evidence, kept = _run(course, pilot, CONFIRMING * share, limit)
             if evidence.log_p < limit:
                 evidence = replace(evidence, log_p=evidence.log_p + math.log(len(planned)))
@@ -50,7 +54,7 @@ def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: floa
         log_p, tried = min(log_p, max(screened, evidence.log_p)), tried + balance.tried
         travel[balance.free] += balance.travel
     # A tilt exp(δ z) of the law gives the statistic Σ Δz a mean of δ ΣΔz²/2, and a variance of ΣΔz².
-    detectable = 2 * DETECTED / np.sqrt(travel[balance.free].min())
+    detectable = 2 * DETECTED / np.sqrt(np.median(travel[balance.free]))
     claim = f"Its draws agree with {subject.claim}"
     return unrefuted(name, min(1.0, len(planned) * math.exp(log_p)), tried, float(detectable), claim)
 
@@ -58,13 +62,16 @@ def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: floa
 def _run(course: Course, pilot: Pairs, effort: float, limit: float) -> tuple[Balance, Evidence, list[Pairs]]:
     """Stops as soon as the log of the p-value is under ``limit``. Also returns the last batches."""
     balance, evidence, kept = Balance(course, pilot), Evidence(), list[Pairs]()
-    subject, asks = course.subject, course.checked and course.box is not None
-    total = effort * subject.bench.budget(PAIRS, subject.compiled, len(balance.free), asks)
-    for sizes in batches(total, len(course.terrain.cloud)):
-        for size in sizes:
-            kept = [*kept[-7:], course.pairs(size)]
+    subject, size = course.subject, len(balance.free)
+    least, most = (subject.bench.budget(n, subject.compiled, size, course.checked) for n in (PAIRS, MOST_PAIRS))
+    travel = np.mean(pilot.steps(pilot.term)[:size] ** 2 @ pilot.weights(pilot.term)) / pilot.tried
+    needed = (2 * DETECTED / WANTED) ** 2 / travel
+    total = effort * (np.clip(needed, least, most) if needed < 100 * most else least)
+    for sizes in batches(total, subject.bench.space.dim, lambda: evidence.hint):
+        for count in sizes:
+            kept = [*kept[-7:], course.pairs(count)]
             balance.add(kept[-1], kept[-1].term)
-            subject.bench.tick(size)
+            subject.bench.tick(count)
         if (evidence := balance.evidence()).log_p < limit:
             break
     return balance, evidence, kept
@@ -72,23 +79,23 @@ def _run(course: Course, pilot: Pairs, effort: float, limit: float) -> tuple[Bal
 
 def _plan(subject: Subject, terrain: Terrain) -> Iterator[Planned]:
     """Listed states where steps between them are common. Otherwise the mass, the bounds, and where steps lead."""
-    if all(terrain.kinds[j].discrete for j in terrain.moved(subject)):
-        states = list_states(terrain, subject, terrain.seeds(subject, terrain.cloud), MOST_STATES)[0]
-        course = Course(subject, terrain, Listed(terrain.moved(subject), states, np.zeros(len(states[0]))), None, False)
+    if terrain.listable(subject):
+        states, values = list_states(terrain, subject, terrain.cloud, MOST_STATES)
+        flattened = -2 * np.log1p((values.max() - values) / 4)
+        course = Course(subject, terrain, Listed(terrain.moved(subject), states, flattened), False)
         yield course, (pilot := course.pairs(PILOT)), 1.0
         if len(pilot.term) > 0.05 * PILOT or states.shape[1] < MOST_STATES // 8:
             return
     if (block := terrain.block(subject)) is None:
         return
-    x, y = terrain.pilots[subject.k]
-    box = find_box(terrain, block, np.quantile(np.nan_to_num(np.abs(y - x)[block.free]), 0.9, axis=1))
-    cloud = distinct(terrain.cloud[:, :: -(-terrain.cloud.shape[1] // 4096)])
-    if cloud.shape[1] < 64:
-        cloud = np.hstack([cloud, y[:, box.holds(y)]])
-    course = Course(subject, terrain, _fit(terrain, block, terrain.cloud, cloud, cloud.shape[1] / 4), box, False)
+    block, walls = within_reach(terrain, subject, block)
+    cloud, y = thinned(terrain.cloud, 4096), terrain.pilots[subject.k].candidates()
+    if (different := distinct(cloud)).shape[1] < 64:
+        cloud = different = np.hstack([different, y[:, block.encloses(y)]])
+    course = Course(subject, terrain, _fit(terrain, block, terrain.cloud, cloud, different.shape[1] / 4), False)
     yield (main := _piloted(course, 1.0))
-    if box.walls.any():
-        yield _piloted(replace(course, reference=_near_walls(course, block, cloud)), 0.25)
+    if walls.any():
+        yield _piloted(replace(course, reference=_near_walls(terrain, block, cloud, np.argwhere(walls))), 0.25)
     if main[1].acceptance < 0.2:
         yield _piloted(replace(course, reference=_spread(main[0], block)), 1.0)
 
@@ -108,15 +115,14 @@ def _piloted(course: Course, share: float) -> Planned:
         return course, course.pairs(PILOT), share
 
 
-def _near_walls(course: Course, block: Block, cloud: np.ndarray) -> Copula:
-    """The cloud, with one coordinate of each state put just inside a bound."""
-    assert course.box
-    rng, walls = course.terrain.bench.rng, np.argwhere(course.box.walls)
+def _near_walls(terrain: Terrain, block: Block, cloud: np.ndarray, walls: np.ndarray) -> Copula:
+    """The cloud, with one coordinate of each state put just inside a bound. ``walls`` lists (side, coordinate)."""
+    rng = terrain.bench.rng
     x = cloud[:, rng.integers(cloud.shape[1], size=4 * PILOT)]
-    side, i = walls[rng.integers(len(walls), size=x.shape[1])].T
-    depths = cloud[block.free].std(axis=1)[i] * rng.exponential(size=len(i)) ** 1.5 / 2
-    x[block.free[i], np.arange(len(i))] = course.box.limits[side, i] + (1 - 2 * side) * depths
-    return _fit(course.terrain, block, course.terrain.cloud, x, len(i))
+    side, j = walls[rng.integers(len(walls), size=x.shape[1])].T
+    depths = cloud.std(axis=1)[j] * rng.exponential(size=len(j)) ** 1.5 / 2
+    x[j, np.arange(len(j))] = block.limits[side, j] + (1 - 2 * side) * depths
+    return _fit(terrain, block, terrain.cloud, x, len(j))
 
 
 def _spread(course: Course, block: Block) -> Copula:
@@ -125,5 +131,7 @@ def _spread(course: Course, block: Block) -> Copula:
     x = anchor.repeat(2 * PILOT, axis=1)
     for _ in range(5):
         y = course.subject.draw(x)
-        x = np.where(course.inside(y), y, x)
+        enclosed = block.encloses(y)
+        enclosed[enclosed] = course.inside(y[:, enclosed])
+        x = np.where(enclosed, y, x)
     return _fit(course.terrain, block, anchor, x, x.shape[1])

@@ -8,20 +8,21 @@ receives more than the target lets it. A poor μ leaves slack in that inequality
 
 import math
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from hastings.auditing.boxes import where_proper
 from hastings.auditing.drifts import Moves, explain_step
 from hastings.auditing.envelope import Envelope, improved, measure
-from hastings.auditing.evidence import DETECTED, NONE, Evidence, Family, weigh
-from hastings.auditing.references import Block, Listed, Reference, distinct, fit_copula
+from hastings.auditing.evidence import DETECTED, NONE, Evidence, weigh
+from hastings.auditing.references import Block, Listed, Reference, distinct, fit_copula, thinned
 from hastings.auditing.report import Check, Finding, failed, unrefuted, untested
 from hastings.auditing.subject import Subject, batches
 from hastings.auditing.tallies import MOST_CROSSED, Masses, Visits
 from hastings.auditing.terrain import PILOT, Terrain, list_states
 from hastings.moves import Gibbs
+from hastings.space import Space
 
 CANDIDATES = {True: 800_000, False: 40_000}
 """In one dimension at an effort of 1, by whether the move and the log-density are compiled."""
@@ -40,7 +41,7 @@ class _Trial:
     """The test at one anchor."""
 
     def __init__(self, subject: Subject, terrain: Terrain, anchor: np.ndarray | None, block: Block | None) -> None:
-        self.subject, self.anchor = subject, anchor
+        self.subject, self.anchor, self.endless = subject, anchor, False
         reference = self._reference(terrain, block)
         self.envelope: Envelope = measure(subject.bench, reference)
         self.free = free = reference.free if isinstance(reference, Listed) else reference.block.free
@@ -57,26 +58,31 @@ class _Trial:
             _require_support(walk[-2], walk[-1], subject.bench.log_density(walk[-1]))
         seen = np.stack(walk[1:], axis=2).reshape(len(walk[0]), -1)
         if self.anchor is None:
-            seen = np.hstack([terrain.cloud[:, :: -(-terrain.cloud.shape[1] // 4096)], seen])
-        if all(terrain.kinds[j].discrete for j in moved):
+            seen = np.hstack([thinned(terrain.cloud, 4096), seen])
+        if terrain.listable(subject):
             listed = Listed(moved, *list_states(terrain, subject, terrain.seeds(subject, seen), MOST_STATES))
             before = listed.draw(subject.bench.rng, PILOT)
             if block is None or np.isfinite(listed.weigh(subject.draw(before.x), before).log_mu).mean() > 0.98:
                 return listed
         assert block
+        block, self.endless = where_proper(terrain, block, seen)
         effective = distinct(seen).shape[1] / (4 if self.anchor is None else 1)
         return fit_copula(block, seen[:, -1:], seen, np.ones(seen.shape[1]), effective, subject.bench.rng)
 
-    def run(self, total: float) -> Iterator[None]:
-        """Yields whenever the evidence is worth weighing."""
-        bench = self.subject.bench
-        for round_, sizes in enumerate(batches(total, bench.space.dim)):
-            if 0 < round_ < 5:
-                self.envelope = improved(bench, self.envelope, total)
+    def run(self, total: float, limit: float) -> Evidence:
+        """Stops as soon as the log of the p-value is under ``limit``."""
+        bench, evidence = self.subject.bench, Evidence()
+        for round_, sizes in enumerate(batches(total, bench.space.dim, lambda: evidence.hint)):  # noqa: B023
+            for attempt in range(3 * (0 < round_ < 5)):
+                if not attempt or self.envelope.slack > 0.03:
+                    self.envelope = improved(bench, self.envelope, total)
             for size in sizes:
                 self._add(size)
                 bench.tick(size)
-            yield
+            evidence = weigh(self.masses.families() + (self.visits.families() if self.visits else []))
+            if evidence.log_p < limit:
+                break
+        return evidence
 
     def _add(self, size: int) -> None:
         subject, bench, envelope = self.subject, self.subject.bench, self.envelope
@@ -85,7 +91,7 @@ class _Trial:
         y, steps = before.x, self.steps + int(self.steps > 1 and bench.rng.random() < 0.5)
         for _ in range(steps):
             x, y = y, subject.draw(y)
-            _require_support(x, y, np.where(bench.space.contains(y.T), 0.0, -np.inf))
+            _keep_inside(bench.space, x, y)
         moved = (y != before.x).any(axis=0)
         self.pairs += len(before)
         x, before, log_x = x.compress(moved, axis=1), before[moved], log_x[moved]
@@ -103,16 +109,22 @@ class _Trial:
         self.travel, self.lost = self.travel + travel, self.lost + len(h) - h.sum()
         self.last.append((before.x, after.x, log_x - log_y))
         if self.steps == 1 and len(moved):  # a fault builds up over the steps that a start takes to be forgotten
-            self.steps = int(np.clip(2.6 * len(moved) / (np.median(travel) + 1e-300), 1, MOST_STEPS[subject.compiled]))
-
-    def families(self) -> list[Family]:
-        return self.masses.families() + (self.visits.families() if self.visits else [])
+            forgetting = len(moved) / np.median(travel)
+            self.steps = int(min(4 * forgetting, MOST_STEPS[subject.compiled])) if forgetting > 0.7 else 1
 
     def failure(self, evidence: Evidence, tests: int) -> Check:
         evidence = replace(evidence, log_p=evidence.log_p + math.log(tests))
         x, y, fall = (np.hstack(arrays) for arrays in zip(*self.last, strict=True))
         moves = Moves(self.anchor, self.free, x, y, fall, trusted=self.envelope.slack < 0.1)
         return failed(explain_step(self.subject, evidence, moves), self.pairs)
+
+
+def _keep_inside(space: Space, x: np.ndarray, y: np.ndarray) -> None:
+    """A rare draw that is rounded onto a bound is no fault of the move, so it is undone."""
+    if not (inside := space.contains(y.T)).all():
+        if inside.mean() < 0.9995 or not ((space.low <= y.T) & (space.high >= y.T) & np.isfinite(y.T)).all():
+            raise _Left(x[:, inside.argmin()], y[:, inside.argmin()])
+        y[:, ~inside] = x[:, ~inside]
 
 
 def _require_support(x: np.ndarray, y: np.ndarray, log_density: np.ndarray) -> None:
@@ -127,7 +139,7 @@ def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -
         return untested(
             name, "the log-density is noisy, or too large to tell states apart, so it gives no trusted draws"
         )
-    if block is None and not all(terrain.kinds[j].discrete for j in terrain.moved(subject)):
+    if block is None and not terrain.listable(subject):
         return untested(name, "its states keep to a constraint, such as a sphere, so there are no trusted draws")
     try:
         return _check(subject, terrain, block, effort, rate)
@@ -145,25 +157,26 @@ def _check(subject: Subject, terrain: Terrain, block: Block | None, effort: floa
     total = effort * subject.bench.budget(CANDIDATES, subject.compiled, len(moved), asks=True)
     total /= 2 if isinstance(subject.part.move, Gibbs) else 1  # it forgets its start at once, so a pair says more
     anchors: list[np.ndarray | None] = [None]
-    if np.ptp(np.delete(terrain.cloud, moved, axis=0), axis=1).any():
+    if np.delete(terrain.varies, moved).any():
         anchors = [terrain.some(1) for _ in range(int(np.clip(total / 4000, 2, ANCHORS)))]
     tests = len(anchors) + (len(anchors) > 1)
-    trials, log_p, pooled = list[_Trial](), 0.0, None
+    trials, log_p, pooled, limit = list[_Trial](), 0.0, None, math.log(rate / tests)
     for anchor in anchors:
         trials.append(trial := _Trial(subject, terrain, anchor, block))
-        for _ in trial.run(total / len(anchors)):
-            if (evidence := weigh(trial.families())).log_p < math.log(rate / tests):
-                return trial.failure(evidence, tests)
+        if (evidence := trial.run(total / len(anchors), limit)).log_p < limit:
+            return trial.failure(evidence, tests)
         log_p = min(log_p, evidence.log_p)
         pooled = pooled or Masses(trial.masses.owners, trial.masses.crossed)
         if len(anchors) > 1 and np.array_equal(pooled.owners, trial.masses.owners):
             pooled.absorb(trial.masses)
-            if (evidence := weigh(pooled.families())).log_p < math.log(rate / tests):
+            if (evidence := weigh(pooled.families())).log_p < limit:
                 return trial.failure(evidence, tests)
     log_p, pairs = min(log_p, evidence.log_p), sum(trial.pairs for trial in trials)
     # A bias of δ sd in a mean decays by δ Δz²/2 in a step. That must beat the noise, and the slack.
-    travel = sum(trial.travel.min() for trial in trials)
+    travel = sum(np.median(trial.travel) for trial in trials)
     detectable = 2 * DETECTED / np.sqrt(travel) + 2 * sum(trial.lost for trial in trials) / travel
+    if all(trial.endless and trial.lost > 0.01 * trial.pairs for trial in trials):
+        return untested(subject.part.name, "the walk has not covered the target, so there are no trusted draws of it")
     if np.median([trial.envelope.slack for trial in trials]) > 0.3:
         return untested(subject.part.name, "no reference law fits the target, so there are no trusted draws of it")
     p_value = min(1.0, tests * math.exp(log_p))

@@ -14,6 +14,11 @@ FARTHEST = 16.0
 """The law has no mass beyond this score."""
 
 _NORMAL = NormalDist()
+# A marginal with atoms first takes z to a probability, by this broken line, so that its offsets come out near uniform.
+_SCORES = np.linspace(-5, 5, 65)
+_LEVELS = np.array([_NORMAL.cdf(z) for z in _SCORES])
+_LEVELS = (_LEVELS - _LEVELS[0]) / (_LEVELS[-1] - _LEVELS[0])
+_STRETCHES = np.diff(_SCORES) / np.diff(_LEVELS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Kind:
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """Piece i maps the scores from ``edges[i]`` to ``edges[i + 1]`` onto ``lows[i]`` plus up to ``spans[i]``."""
+    """Piece i maps ``edges[i]`` to ``edges[i + 1]`` onto ``lows[i]`` plus up to ``spans[i]``."""
 
     kind: Kind
     edges: np.ndarray
@@ -40,7 +45,9 @@ class Marginal:
     spans: np.ndarray
 
     def place(self, z: np.ndarray, fresh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The values and their offsets. ``fresh`` uniforms are the offsets of real values."""
+        """The values, NaN beyond the law's reach, and their offsets. A real value's is the ``fresh`` uniform."""
+        if len(self.kind.atoms):
+            z = np.interp(z, _SCORES, _LEVELS, np.nan, np.nan)
         piece = np.searchsorted(self.edges[1:-1], z)
         along = (z - self.edges[piece]) / np.diff(self.edges)[piece]
         x, offset = self.lows[piece] + along * self.spans[piece], fresh
@@ -62,11 +69,15 @@ class Marginal:
         if len(kind.atoms) and not kind.listed:
             piece -= np.isin(x, kind.atoms)
         spans, past = self.spans[piece], x - self.lows[piece]
-        along = np.where(spans > 0, past / spans, offset) if len(kind.atoms) else past / spans
+        along = np.divide(past, spans, out=offset.copy(), where=spans > 0) if len(kind.atoms) else past / spans
         possible &= (past >= 0) & (past <= spans)
         z = self.edges[piece] + along * np.diff(self.edges)[piece]
         log_slopes = np.log(np.diff(self.edges) / np.where(self.spans > 0, self.spans, 1.0))
-        return np.fmax(np.minimum(z, FARTHEST), -FARTHEST), np.where(possible, log_slopes[piece], -np.inf)
+        log_slope = np.where(possible, log_slopes[piece], -np.inf)
+        if len(kind.atoms):
+            cell = np.searchsorted(_LEVELS[1:-1], z)
+            z, log_slope = _SCORES[cell] + (z - _LEVELS[cell]) * _STRETCHES[cell], log_slope + np.log(_STRETCHES)[cell]
+        return np.fmax(np.minimum(z, FARTHEST), -FARTHEST), log_slope
 
 
 def fit_marginal(kind: Kind, x: np.ndarray, offset: np.ndarray, weights: np.ndarray, knots: int) -> Marginal:
@@ -77,7 +88,7 @@ def fit_marginal(kind: Kind, x: np.ndarray, offset: np.ndarray, weights: np.ndar
         atom = kind.atoms[nearest] == x
         shares = np.bincount(nearest[atom], weights[atom], len(shares)) + 0.02 / len(shares)
         if kind.listed:
-            return Marginal(kind, _edges(shares / shares.sum()), kind.atoms, 0 * shares)
+            return Marginal(kind, _edges(shares), kind.atoms, 0 * shares)
         weights = np.where(atom, 1e-12, weights)
         shares /= shares.sum() + weights.sum() + 0.02
     if kind.unit:
@@ -93,11 +104,11 @@ def fit_marginal(kind: Kind, x: np.ndarray, offset: np.ndarray, weights: np.ndar
     places = np.searchsorted(cuts, kind.atoms)
     masses = np.insert(masses, places, shares)
     lows, spans = np.insert(cuts[:-1], places, kind.atoms), np.insert(np.diff(cuts), places, 0.0)
-    return Marginal(kind, _edges(masses / masses.sum()), lows, spans)
+    return Marginal(kind, _edges(masses), lows, spans)
 
 
 def _edges(masses: np.ndarray) -> np.ndarray:
-    return np.array([-FARTHEST, *map(_NORMAL.inv_cdf, masses.cumsum()[:-1]), FARTHEST])
+    return np.append(0.0, masses.cumsum() / masses.sum())
 
 
 def _knots(x: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from hastings.auditing.evidence import NONE, Evidence, weigh
 from hastings.auditing.references import Listed, Points, Reference
 from hastings.auditing.subject import Subject
 from hastings.auditing.tallies import MOST_CROSSED, Flows, Visits
-from hastings.auditing.terrain import Box, Terrain
+from hastings.auditing.terrain import Terrain
 
 ROUNDING = 1e-6
 """A change of a score, or a Hastings term, that is smaller than this has no sign to trust."""
@@ -40,20 +40,17 @@ class Pairs:
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """A reference, and the region to which it is cut."""
+    """A part, and the reference that it is tried on."""
 
     subject: Subject
     terrain: Terrain
     reference: Reference
-    box: Box | None
     checked: bool
-    """Whether to ask the log-density if each state is in the support, since the box may not be."""
+    """Whether to ask the log-density if each state is in the support, since the reference may stray outside."""
 
     def inside(self, x: np.ndarray) -> np.ndarray:
         bench = self.subject.bench
-        if self.box is None:
-            return np.ones(x.shape[1], bool)
-        inside = self.box.holds(x) & bench.space.contains(x.T)
+        inside = bench.space.contains(x.T)
         if self.checked:
             inside[inside] = bench.log_density(x[:, inside]) > self.terrain.floor
         return inside
@@ -90,7 +87,7 @@ class Balance:
         before, after, weights = pairs.before, pairs.after, pairs.weights(term)
         steps = pairs.steps(np.nan_to_num(term))[: self.rows]
         middle = np.vstack([(before.scores + after.scores) / 2, np.zeros((self.rows - len(after.scores), len(after)))])
-        others = (before.x[self.others] - self.centres[:, None]) / self.spreads[:, None]
+        others = ((before.x[self.others] + after.x[self.others]) / 2 - self.centres[:, None]) / self.spreads[:, None]
         self.flows.add(middle, steps, weights, np.vstack([middle[: len(self.flows.crossed)], others]))
         if self.visits:
             self.visits.add(before.offsets, after.offsets, weights, weights)

@@ -11,8 +11,7 @@ from hastings.auditing.terrain import MOST_FILLED, Terrain, list_states
 from hastings.moves.parts import describe
 from hastings.moves.program import Program
 
-FEWEST_STEPS = 500
-"""Of all walkers together, before something that never happened counts."""
+FEWEST_RETURNS = 250
 
 
 def periodic(program: Program, period: int) -> Finding:
@@ -31,10 +30,10 @@ def unreachable(program: Program, coordinates: list[int], detail: str, advice: s
 
 def find_period(program: Program, path: np.ndarray) -> Iterator[Finding]:
     """``path`` is ``(steps, dim + 1, walkers)``, with no step left out."""
-    states = keys(np.ascontiguousarray(path[:, :-1].transpose(1, 2, 0)))
+    states = keys(path[:, :-1].transpose(1, 2, 0))
     order = np.argsort(states, axis=1, kind="stable")
     returns = np.diff(order)[np.diff(np.take_along_axis(states, order, axis=1)) == 0]
-    if len(returns) > max(FEWEST_STEPS / 2, states.size / 2) and (period := int(np.gcd.reduce(returns))) > 1:
+    if len(returns) > max(FEWEST_RETURNS, states.size / 2) and (period := int(np.gcd.reduce(returns))) > 1:
         yield periodic(program, period)
 
 
@@ -53,20 +52,20 @@ def find_gaps(terrain: Terrain, subjects: list[Subject], windows: list[np.ndarra
     hidden = {j for k, part in enumerate(program.parts) if k not in terrain.pilots for j in part.on}
     # Two values, such as spins of ±1, are a choice of coding and not a gap.
     coordinates = [j for j in np.flatnonzero(space.integer) if j not in hidden and len(np.unique(terrain.cloud[j])) > 2]
-    steps = [
-        np.diff(window[:, coordinates], axis=0).swapaxes(0, 1).reshape(len(coordinates), -1)
-        for window in windows
-        if coordinates
-    ]
-    steps += [np.nan_to_num((y - x)[coordinates], posinf=0, neginf=0) for x, y in terrain.pilots.values()]
-    changes = np.hstack(steps).astype(np.int64)
-    whole = len(coordinates) == space.dim > 1
-    for j, row in zip([*coordinates, *[None] * whole], [*changes, *[changes.sum(axis=0)] * whole], strict=True):
-        stride = int(np.gcd.reduce(row))
-        if stride > 1 and len(row) > FEWEST_STEPS and _weighty_beside(terrain, j or 0):
-            name = "the sum of the coordinates" if j is None else space.names[j]
+    changes = {j: [np.diff(window[:, j], axis=0).ravel() for window in windows] for j in coordinates}
+    totals = [np.diff(window[:, :-1].sum(axis=1), axis=0).ravel() for window in windows]
+    for pilot in terrain.pilots.values():
+        steps = {j: row - pilot.x[j] for j, row in pilot.drawn.items() if j in changes}
+        totals.append(sum(steps.values(), np.zeros(1)))
+        for j, step in steps.items():
+            changes[j].append(step)
+    watched = [(space.names[j], [j], steps) for j, steps in changes.items()]
+    watched += [("the sum of the coordinates", coordinates, totals)] * (len(coordinates) == space.dim > 1)
+    for name, among, pieces in watched:
+        stride = int(np.gcd.reduce(np.concatenate(pieces).astype(np.int64)))
+        if stride > 1 and _weighty_beside(terrain, among[0]):
             detail = f"{name} only ever changes by a multiple of {stride}"
-            yield unreachable(program, coordinates if j is None else [j], detail, "Mix in a step of 1.")
+            yield unreachable(program, among, detail, "Mix in a step of 1.")
             return
     if space.dim == 1 and space.integer[0] and not hidden and space.high[0] - space.low[0] < MOST_FILLED:
         yield from _closed_set(terrain, subjects)

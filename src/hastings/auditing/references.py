@@ -43,6 +43,11 @@ class Block:
     tied: np.ndarray
     ties: np.ndarray
     """``(tied, free)``: a change in the free coordinates times this is the change in the tied ones."""
+    limits: np.ndarray
+    """``(2, dim)``: the box that the reference is cut to."""
+
+    def encloses(self, x: np.ndarray) -> np.ndarray:
+        return ((x >= self.limits[0, :, None]) & (x <= self.limits[1, :, None])).all(axis=0)
 
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Where y differs from x only as the block allows."""
@@ -101,6 +106,7 @@ class Copula:
 
     def _locate(self, x: np.ndarray, offsets: np.ndarray) -> Points:
         z, log_slope = self._score(x, offsets)
+        log_slope[~self.block.encloses(x)] = -np.inf
         return self._points(x, offsets, z, z if self._inverse is None else self._inverse @ z, log_slope)
 
     def _score(self, x: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -199,7 +205,7 @@ Reference = Copula | Listed
 def keys(x: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each state."""
     total = np.zeros(x.shape[1:], np.uint64)
-    for row in (x + 0.0).view(np.uint64):
+    for row in np.add(x, 0.0, order="C").view(np.uint64):
         total += row
         for shift in (32, 29):
             total = (total ^ (total >> np.uint64(shift))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -209,3 +215,7 @@ def keys(x: np.ndarray) -> np.ndarray:
 def distinct(x: np.ndarray) -> np.ndarray:
     """Each state once, in the order in which they first appear."""
     return x[:, np.sort(np.unique(keys(x), return_index=True)[1])]
+
+
+def thinned(x: np.ndarray, most: int) -> np.ndarray:
+    return x[:, :: -(-x.shape[1] // most)]

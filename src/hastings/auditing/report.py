@@ -100,7 +100,9 @@ def unrefuted(part: str, p_value: float, pairs: int, detectable: float, claim: s
     if not detectable <= 1:
         message = f"In {pairs:,} pairs of states it moved too little, or too far from the mass, for a fault to show."
         return Check(part, "inconclusive", f"{message} A larger effort= may help.", p_value, pairs)
-    message = f"{claim} in {pairs:,} pairs. A fault that shifts a mean by about {detectable:.2g} sd would have shown."
+    message = (
+        f"{claim} in {pairs:,} pairs. A fault that shifts a typical mean by about {detectable:.2g} sd would have shown."
+    )
     return Check(part, "passed", message, p_value, pairs, detectable)
 
 

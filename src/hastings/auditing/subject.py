@@ -59,7 +59,8 @@ class Bench:
         site = self.program.sites[0]
         data = sum(value.size for value in (*site.args, *site.kwargs.values()) if isinstance(value, np.ndarray))
         cheap = compiled and (self.trials.model.compiled[0] or not asks)
-        return max(counts[cheap] / size**0.65 / max(asks * data / 500, 1), counts[False])
+        count = max(counts[cheap] / size**0.65 / max(asks * data / 500, 1), counts[False])
+        return count / max(self.space.dim / 50, 1) ** 0.75
 
     def streams(self, n: int) -> np.ndarray:
         return self.rng.bit_generator.random_raw((4, n))
@@ -118,12 +119,12 @@ class Subject:
         return y
 
     def log_term(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """log q(x|y) - log q(y|x), or -inf where the engine rejects the pair in both directions."""
+        """log q(x|y) - log q(y|x), or -inf where the engine always rejects."""
         if not self.has_log_q:
             return np.zeros(x.shape[1])
         on = list(self.part.on)
-        term = self._call(1, x[on], y)[0] - self._call(1, y[on], x)[0]
-        return np.where(np.isfinite(term), term, -np.inf)
+        back, forward = self._call(1, x[on], y)[0], self._call(1, y[on], x)[0]
+        return np.where((forward > -np.inf) & (back - forward > -np.inf), np.minimum(back - forward, 1e100), -np.inf)
 
     def editor(self, x: np.ndarray) -> str | None:
         """Which of its functions changes an array that it is given, at some of these states."""
@@ -172,11 +173,31 @@ def _call_watching(function: Pointwise, leading: list[Any], *inputs: np.ndarray)
     return result, any(np.any(np.ravel(after) != before) for after, before in zip(given, inputs, strict=True))
 
 
-def batches(total: float, dim: int) -> Iterator[list[int]]:
-    """Rounds that each treble the count so far, cut into batches that stay in the cache."""
-    most, done = max(MOST_AT_ONCE * 2 // (dim + 1), 1024), 0
-    while not done or done < int(total):
-        size = max(min(2 * done or int(np.clip(total / 27, 1024, 4096)), int(total) - done), 64)
+def batches(total: float, dim: int, hint: Callable[[], bool]) -> Iterator[list[int]]:
+    """Rounds that each treble the count so far, cut into batches that stay in the cache.
+
+    Past ``total``, it doubles up to twice more for as long as there is a ``hint`` of a fault.
+    """
+    most, done, total = max(MOST_AT_ONCE * 2 // (dim + 1), min(1024, 2**20 // dim)), 0, max(int(total), 64)
+    while done < total or (done < 4 * total and hint()):
+        size = min(2 * done or int(np.clip(total / 27, 1024, 4096)), total - done) if done < total else done
         count = -(-size // most)
         yield [-(-size // count)] * count
         done += size
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A few states, and the values that a part drew from them for each coordinate that it acts on."""
+
+    x: np.ndarray
+    drawn: dict[int, np.ndarray]
+
+    @staticmethod
+    def of(subject: Subject, x: np.ndarray) -> "Pilot":
+        return Pilot(x, dict(zip(subject.part.on, subject.draw(x)[list(subject.part.on)], strict=True)))
+
+    def candidates(self, count: int | None = None) -> np.ndarray:
+        y = self.x[:, :count].copy()
+        y[list(self.drawn)] = [row[:count] for row in self.drawn.values()]
+        return y

@@ -4,23 +4,23 @@ A move need only be right on those. So a reference must keep to their values, th
 which are often not declared: spins of ±1, weights that sum to 1, or a wall that only the target's -inf makes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from hastings.auditing.kinds import find_kinds
 from hastings.auditing.marginals import Kind
-from hastings.auditing.references import Block, distinct, keys
-from hastings.auditing.subject import Bench, Subject
+from hastings.auditing.references import Block, distinct, keys, thinned
+from hastings.auditing.subject import Bench, Pilot, Subject
 from hastings.proposals import Custom
 
 PILOT = 256
 """How many proposals are drawn for a first idea of something."""
-MOST_LISTED = 32
-"""An integer coordinate with more values than this is taken to fill its lattice."""
 MOST_FILLED = 256
 MOST_TIED = 300
-_NO_ATOMS = np.empty(0)
+MOST_NUMBERS = 2**19
+"""In the cloud."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,7 @@ class Terrain:
     floor: float
     """A log-density so far below theirs that nothing under it matters."""
     kinds: tuple[Kind, ...]
-    pilots: dict[int, tuple[np.ndarray, np.ndarray]]
-    """Some states and their candidates, for each part."""
+    pilots: dict[int, Pilot]
     loose: np.ndarray
     """True where a built-in proposal moves a coordinate, so that no constraint holds it."""
 
@@ -44,11 +43,20 @@ class Terrain:
 
     def moved(self, subject: Subject) -> np.ndarray:
         """The coordinates that the part changes or, if it has changed none, may change."""
-        x, y = self.pilots[subject.k]
-        changed = (x != y).any(axis=1)
-        if len(self.bench.program.parts) == 1:
-            changed |= np.ptp(self.cloud, axis=1) > 0
-        return np.flatnonzero(changed) if changed.any() else np.array(subject.part.on)
+        pilot, alone = self.pilots[subject.k], len(self.bench.program.parts) == 1
+        changed = [j for j, row in pilot.drawn.items() if (row != pilot.x[j]).any() or (alone and self.varies[j])]
+        return np.sort(changed or subject.part.on)
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        return np.ptp(self.cloud, axis=1) > 0
+
+    def listable(self, subject: Subject) -> bool:
+        """Whether the states that the part leads to can be told apart exactly. Sums of 0.1 cannot."""
+        return all(
+            kind.listed or (kind.unit and kind.unit % 1 == kind.origin % 1 == 0)
+            for kind in (self.kinds[j] for j in self.moved(subject))
+        )
 
     def seeds(self, subject: Subject, x: np.ndarray) -> np.ndarray:
         """The states x and, if the part moves one listed coordinate, the first with each of that one's values."""
@@ -61,9 +69,10 @@ class Terrain:
 
     @cached_property
     def _reached(self) -> np.ndarray:
-        states = np.hstack([self.cloud[:, :: -(-self.cloud.shape[1] // 1024)], *(y for _, y in self.pilots.values())])
+        candidates = [pilot.candidates(max(1024 // len(self.pilots), 2)) for pilot in self.pilots.values()]
+        states = np.hstack([thinned(self.cloud, 1024), *candidates])
         states = distinct(states[:, self.bench.space.contains(states.T)])
-        fresh = ~np.isin(keys(states), keys(np.ascontiguousarray(self.bench.program.start.T)))
+        fresh = ~np.isin(keys(states), keys(self.bench.program.start.T))
         return states[:, fresh] if fresh.sum() > 2 * len(states) + 8 else states
 
     def block(self, subject: Subject) -> Block | None:
@@ -85,7 +94,9 @@ class Terrain:
         if len(tied):
             (a, a_units), (b, b_units) = _standardised(x[rest]), _standardised(x[tied])
             ties[:, rest] = np.linalg.lstsq(a.T, b.T)[0].T * b_units / a_units.T
-        return Block(free, tuple(self.kinds[j] for j in free), tied, ties[:, free])
+        return Block(
+            free, tuple(self.kinds[j] for j in free), tied, ties[:, free], np.outer([-1, 1], np.full(len(x), np.inf))
+        )
 
 
 def _standardised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,108 +123,23 @@ def survey(bench: Bench, subjects: list[Subject], windows: list[np.ndarray]) -> 
     """``windows`` are stretches of the walk, each ``(draws, dim + 1, walkers)``."""
     space, dim = bench.space, bench.space.dim
     states = np.hstack([window.transpose(1, 2, 0).reshape(dim + 1, -1) for window in windows])
+    states = states[:, states[dim] >= states[dim].max() - 1000 - 50 * dim]  # not on the way in, or running away
     floor = float(np.quantile(states[dim], 0.05)) - 100 - 10 * dim
     loose = np.zeros(dim, bool)
     for part in bench.program.parts:
         loose[list(part.on)] |= not isinstance(part.proposal, Custom)
-    real = loose & ~space.discrete
-    terrain = Terrain(bench, states[:dim, states[dim] > floor], floor, (), {}, loose)
-    pilots = {subject.k: (x := terrain.some(PILOT + 8 * len(subject.part.on)), subject.draw(x)) for subject in subjects}
-
-    steps = [(window[:-1, :dim].swapaxes(0, 1), window[1:, :dim].swapaxes(0, 1)) for window in windows]
-    kinds, cloud = [], terrain.cloud
-    for j in range(dim):
-        arrivals = np.concatenate([y[j][y[j] != x[j]] for x, y in [*steps, *pilots.values()]])
-        arrivals = arrivals[(arrivals > space.limits[0, j]) & (arrivals < space.limits[1, j])]
-        kinds.append(Kind(_NO_ATOMS) if real[j] else _kind(terrain, j, arrivals))
-        if kinds[-1].listed and (kept := np.isin(cloud[j], kinds[-1].atoms)).any():
+    cloud = states[:dim, states[dim] >= floor]
+    # A start may break a constraint that every later state keeps, as 0.33, 0.33, 0.33 does on a simplex.
+    if (later := ~np.isin(keys(cloud), keys(bench.program.start.T))).any() and distinct(cloud).shape[1] > 4 * dim + 32:
+        cloud = cloud[:, later]
+    cloud = thinned(cloud, max(MOST_NUMBERS // dim, 512))
+    x = cloud[:, bench.rng.integers(cloud.shape[1], size=PILOT + 8 * MOST_TIED)]
+    pilots = {subject.k: Pilot.of(subject, x[:, : PILOT + 8 * len(subject.part.on)]) for subject in subjects}
+    kinds = find_kinds(bench, subjects, cloud, windows, pilots, loose & ~space.discrete)
+    for j, kind in enumerate(kinds):
+        if kind.listed and (kept := np.isin(cloud[j], kind.atoms)).any():
             cloud = cloud[:, kept]
-    terrain = replace(terrain, cloud=cloud, kinds=tuple(kinds), pilots=pilots)
-    return replace(terrain, kinds=_with_atoms(terrain, [subject for subject in subjects if subject.written]))
-
-
-def _kind(terrain: Terrain, j: int, arrivals: np.ndarray) -> Kind:
-    space = terrain.bench.space
-    values, counts = np.unique(arrivals, return_counts=True)
-    # A start that no step arrives at, such as spins of 0, is not one of the states.
-    if len(values) < 2:
-        values = np.union1d(values, terrain.cloud[j])
-        if space.dim == 1 and space.integer[j]:  # a chain that is stuck shows nothing of its neighbours
-            values = np.union1d(values, np.append(values + 1, values[values > 0] - 1))
-    if (
-        space.dim == 1
-        and space.integer[j]
-        and space.high[j] - space.low[j] < MOST_LISTED
-        and (np.diff(values) == 1).any()
-    ):
-        values = np.arange(np.ceil(space.low[j]), np.floor(space.high[j]) + 1)
-    whole = bool((values == np.rint(values)).all() and np.abs(values).max() < 2**53)
-    if len(values) > MOST_LISTED and whole and not space.listed[j]:
-        return Kind(_NO_ATOMS, False, float(np.gcd.reduce(np.diff(values).astype(np.int64))), float(values[0]))
-    if space.discrete[j] or len(values) <= MOST_LISTED or counts[counts > 1].sum() > 0.8 * len(arrivals):
-        return Kind(values, True)
-    return Kind(_NO_ATOMS)
-
-
-def _with_atoms(terrain: Terrain, subjects: list[Subject]) -> tuple[Kind, ...]:
-    """An atom is a value that steps keep arriving at, even from states that are all slightly different."""
-    kinds, rng = list(terrain.kinds), terrain.bench.rng
-    real = np.array([not kind.discrete for kind in kinds])
-    for subject in subjects:
-        x, y = terrain.pilots[subject.k]
-        suspects = [j for j in subject.part.on if real[j] and len(_repeated(x[j], y[j]))]
-        if suspects:
-            x = x * (1 + 1e-12 * rng.normal(size=x.shape) * real[:, None])
-            y = subject.draw(x := x[:, terrain.bench.space.contains(x.T)])
-        for j in suspects:
-            kinds[j] = Kind(np.union1d(kinds[j].atoms, _repeated(x[j], y[j])))
-    return tuple(kinds)
-
-
-def _repeated(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    values, counts = np.unique(after[(after != before) & np.isfinite(after)], return_counts=True)
-    return values[counts >= 3]
-
-
-@dataclass(frozen=True, eq=False)
-class Box:
-    """Limits on a block, between which the target seems to have support. ``walls`` marks those that are bounds."""
-
-    coordinates: np.ndarray
-    limits: np.ndarray
-    walls: np.ndarray
-
-    def holds(self, x: np.ndarray) -> np.ndarray:
-        block = x[self.coordinates]
-        return ((block >= self.limits[0, :, None]) & (block <= self.limits[1, :, None])).all(axis=0)
-
-
-def find_box(terrain: Terrain, block: Block, steps: np.ndarray) -> Box:
-    """From the outermost state on each side, try a point far out, and bisect if the target does not reach it."""
-    space, free, cloud = terrain.bench.space, block.free, terrain.cloud
-    outermost = np.concatenate([cloud[free].argmin(axis=1), cloud[free].argmax(axis=1)])
-    points, cells = cloud[:, outermost], (np.tile(free, 2), np.arange(2 * len(free)))
-    good, sides = points[cells], np.repeat([-1.0, 1.0], len(free))
-    reach = np.tile(4 * np.ptp(cloud[free], axis=1) + 4 * steps, 2)
-    reach *= np.tile([not kind.listed for kind in block.kinds], 2)
-    units = np.tile([kind.unit for kind in block.kinds], 2)
-    bounds = np.concatenate([space.low[free], space.high[free]])
-    room = np.abs(bounds - good) * np.where(units > 0, 1, 1 - 1e-9)
-    lengths, walls, open_ = np.minimum(reach, room), (room < reach) & (units == 0), reach > 0
-    for attempt in range(5):
-        trial = good + sides * np.where(units > 0, np.floor(lengths / units) * units, lengths)
-        moved = points.copy()
-        moved[cells] = trial
-        moved[block.tied] += block.ties @ (moved[free] - points[free])
-        fine = np.zeros(len(good), bool)
-        fine[open_] = terrain.admits(moved[:, open_])
-        good, lengths = np.where(fine, trial, good), lengths / 3
-        if attempt == 0:
-            walls, open_ = walls & fine, open_ & ~fine
-    listed = np.tile([kind.listed for kind in block.kinds], 2)
-    limits, tied = np.where(listed, sides * np.inf, good).reshape(2, -1), cloud[block.tied]
-    limits = np.hstack([limits, [tied.min(axis=1), tied.max(axis=1)]])
-    return Box(np.append(free, block.tied), limits, walls.reshape(2, -1))
+    return Terrain(bench, cloud, floor, kinds, pilots, loose)
 
 
 def list_states(terrain: Terrain, subject: Subject, seeds: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
