@@ -1,6 +1,7 @@
 """The block function's contract: failures, side effects, changes between runs, and bits that never vary."""
 
 import math
+import operator
 import random
 import subprocess
 import sys
@@ -205,6 +206,7 @@ def remembers(x, seen=[]):  # noqa: B006
     [
         *(counts_in_a_global, counts_in_a_dict, counts_in_an_attribute, counts_in_a_closure(), writes_to_data),
         remembers,
+        lambda x, calls=np.array(0): operator.iadd(calls, 1),  # noqa: B008
         lambda x: SEEN.append(1),
         lambda x: SCRATCH.fill(1),
         lambda x: np.add(SCRATCH, 1, out=SCRATCH),

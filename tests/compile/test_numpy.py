@@ -151,3 +151,14 @@ def test_vectorised_functions_hold_to_the_ends_of_their_range():
         return np.exp(x), np.log(x), np.log1p(x), np.expm1(x), np.logaddexp(*pairs), np.power(*pairs)
 
     assert_agrees(function, [values], rtol=1e-12, atol=1e-320)
+
+
+def test_large_matrices():
+    t = np.linspace(0, 10, 410)
+
+    def function(x):
+        kernel = np.exp(-abs(t[:, None] - t) * np.exp(x[0])) + np.eye(len(t))
+        root = np.linalg.cholesky(kernel)
+        return (root @ root.T - kernel).max(), np.diagonal(root)
+
+    assert_agrees(function, POINTS[:2])

@@ -167,6 +167,41 @@ def unlike_results(x):
 
 
 @case
+def keywords_on_paths_that_stay_apart(x):
+    model = model_or_none(x)
+    return np.sum(x[None], axis=1, keepdims=True), model is None
+
+
+@case
+def loops_that_leave_at_once_or_edit_their_list(x):
+    values, total = list(x), 0
+    for k, value in enumerate(values):
+        values[(k + 1) % 3] += value
+        for first in x:
+            total += first
+            break
+    return values, total
+
+
+@case
+def lists_that_are_unpacked(x):
+    columns = [DATA**k * x[0] for k in range(12)]
+    pieces = []
+    for k in range(10):
+        for j in range(10):
+            pieces.append(x * k + j)
+    return np.column_stack(columns), np.concatenate(pieces), max(*[k * x[1] for k in range(11)])
+
+
+@case
+def many_terms(x):
+    model = 0
+    for name in map(str, range(150)):
+        model = model + x * len(name)
+    return model
+
+
+@case
 def closures(x):
     total = 0.0
 

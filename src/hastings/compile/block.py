@@ -93,11 +93,10 @@ def write_block(call: Call) -> None:
     out.block = head
     walker = counter.get()
     _, done = out.branch((walker < count).ref)
-    leading = [_input(name, port, walker) for name, port in zip(("%first", "%second"), call.inputs, strict=False)]
-    if call.random:
-        stream = _column("%streams", 4, walker, "i")
-        saved = [stream.read((k,)) for k in range(4)]
-        leading.insert(0, _generator(walker))
+    stream = _column("%streams", 4, walker, "i")
+    saved = [stream.read((k,)) for k in range(4 * call.random)]
+    leading = [_generator(walker)] if call.random else []
+    leading += [_input(name, port, walker) for name, port in zip(("%first", "%second"), call.inputs, strict=False)]
 
     with contextlib.suppress(Unreachable):
         result = invoke(call.function, (*leading, *call.args), dict(call.kwargs))
@@ -111,9 +110,8 @@ def write_block(call: Call) -> None:
     # Without random numbers the loop goes on after a failure, since an early exit would stop it vectorising.
     out.block = out.failure
     failed.set(scalars.select(walker < failed.get(), walker, failed.get()))
-    if call.random:
-        for k, word in enumerate(saved):
-            stream.write((k,), word)
+    for k, word in enumerate(saved):
+        stream.write((k,), word)
     out.jump(done if call.random else latch)
     out.block = latch
     counter.set(Scalar("i", out.let(f"add nuw nsw i64 {walker.ref}, 1")))

@@ -254,14 +254,16 @@ def _call(frame: Frame, args: Any, kwargs: dict[str, Any]) -> None:
     frame.push(invoke(function, (*receiver, *args), kwargs))
 
 
-@_on("KW_NAMES")
-def _keywords(frame: Frame, instruction: Instruction) -> None:
-    frame.keywords = frame.function.code.co_consts[instruction.arg]
+class _Keywords(tuple[str, ...]):
+    """Before 3.13, the names of a call's keywords are not on the stack. This puts them there."""
+
+
+_on("KW_NAMES")(lambda frame, i: frame.push(_Keywords(frame.function.code.co_consts[i.arg])))
 
 
 @_on("CALL CALL_KW")
 def _call_plainly(frame: Frame, instruction: Instruction) -> None:
-    names, frame.keywords = frame.pop() if instruction.opname == "CALL_KW" else frame.keywords, ()
+    names = frame.pop() if instruction.opname == "CALL_KW" or isinstance(frame.state.stack[-1], _Keywords) else ()
     kwargs = dict(zip(names, frame.take(len(names)), strict=True))
     _call(frame, frame.take(instruction.arg - len(names)), kwargs)
 
@@ -334,7 +336,8 @@ def _for(frame: Frame, instruction: Instruction) -> None:
     position = variables.get(cursor(frame.at), 0)
     effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=True)
     frame.branch(scalars.truth(position >= stack[-1].length), instruction.argval, [*stack, None][: len(stack) + effect])
-    variables[cursor(frame.at)] = position + 1
+    if frame.at in frame.flow.loops:  # it is no loop if its body always leaves it
+        variables[cursor(frame.at)] = position + 1
     frame.push(stack[-1].item(position))
 
 

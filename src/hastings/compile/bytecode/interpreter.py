@@ -134,7 +134,7 @@ def _loop(frame: Frame, head: int, state: State) -> list[tuple[int, State]]:
     outer_copies, exits, going = trace.copies, [], [state]
     if turns is not None:
         state.locals[cursor(head)] = 0
-    short = isinstance(turns, int) and turns <= _SHORT_LOOP and turns * trace.copies <= _MOST_COPIES
+    short = isinstance(turns, int) and turns <= _SHORT_LOOP and (turns <= 2 or turns * trace.copies <= _MOST_COPIES)
     written_out = math.inf if short else trace.hints.get(("peel", site), 0)
     trace.copies *= max(turns, 1) if written_out > _MOST_PEELED and isinstance(turns, int) else 1
     turn = 0
@@ -144,23 +144,22 @@ def _loop(frame: Frame, head: int, state: State) -> list[tuple[int, State]]:
         edges = _walk(frame, head, going, frame.flow.loops[head])
         going = edges.pop(head, [])
         exits += [(to, end) for to, ends in edges.items() for end in ends]
+    counted = isinstance(turns, int) and turns <= _LONGEST_UNROLLED
     try:
         for each in states.merge(frame, head, going):
-            exits += _circle(frame, head, each, site)
+            exits += _circle(frame, head, each, site, counted)
     except Refusal as refusal:
-        can_unroll = turns is None or (isinstance(turns, int) and turns <= _LONGEST_UNROLLED)
         if not trace.stale and isinstance(refusal, Clash) and written_out < _MOST_PEELED:
             trace.hint("peel", site, written_out + 1)
             trace.hint("carry", site, {})
-        elif not trace.stale and can_unroll and not isinstance(refusal, SideEffect):
-            trace.hint("peel", site, math.inf)
-            trace.hint("reason", site, refusal)
+        elif not trace.stale and (counted or turns is None) and not isinstance(refusal, SideEffect):
+            trace.unroll(site, refusal)
         raise
     trace.copies = outer_copies
     return exits
 
 
-def _circle(frame: Frame, head: int, state: State, site: Site) -> list[tuple[int, State]]:
+def _circle(frame: Frame, head: int, state: State, site: Site, counted: bool) -> list[tuple[int, State]]:
     """A run-time loop. Its variables are taken as constant, but for those that earlier passes saw change."""
     trace = current()
     trace.path, trace.count = (*site, -2), 0
@@ -182,6 +181,8 @@ def _circle(frame: Frame, head: int, state: State, site: Site) -> list[tuple[int
             sample = now.get(key, UNBOUND), back.heap
             if isinstance(key, Box) and key.type is list and not key.pile and len(now[key]) != len(variables[key]):
                 objects.hint_pile(key, max(now[key], variables[key], key=len), back.heap)
+                if counted:
+                    trace.hint("grows", site)
             elif layout_of([*samples.get(key, [(UNBOUND, {})]), sample]) != layouts[key]:
                 seen[names[key]] = [*seen.get(names[key], []), sample]
                 trace.hint("carry", site, seen)

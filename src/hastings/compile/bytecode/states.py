@@ -41,7 +41,6 @@ class Frame:
     state: State
     receiver: Any = None  # the first argument, for ``super()``
     at: int = 0
-    keywords: tuple[str, ...] = ()
     edges: list[tuple[int, State]] = field(default_factory=list)
     escaped: list[tuple[Block, Heap, type]] = field(default_factory=list)
 

@@ -109,7 +109,9 @@ def sequence(value: Any) -> Sequence:
         return Sequence(array.shape[0], lambda k: _row(array, k), (array,))
     if isinstance(value, Iterator):
         raise SideEffect("it uses up an iterator that outlives the call", "make a list of it first")
-    if is_box(value, list) or is_box(value, dict):
+    if is_box(value, list):
+        return Sequence(len(value.contents), functools.partial(_live_item, value, len(value.contents)), (value,))
+    if is_box(value, dict):
         items = tuple(value.contents)
     elif isinstance(value, Symbol):
         throw_if(isinstance(value, Scalar), TypeError)
@@ -117,6 +119,12 @@ def sequence(value: Any) -> Sequence:
     else:
         items = value if isinstance(value, tuple) else fold(tuple, value)
     return Sequence(len(items), functools.partial(pick, items), items if isinstance(value, Box | tuple) else ())
+
+
+def _live_item(box: Box, length: int, position: Any) -> Any:
+    if len(box.contents) != length:
+        raise Refusal("it changes the length of a list while it loops over it", "build a second list")
+    return pick(box.contents, position)
 
 
 def _row(array: Array, position: Any) -> Any:
@@ -127,7 +135,9 @@ def _row(array: Array, position: Any) -> Any:
 def items_of(value: Any = ()) -> tuple[Any, ...]:
     values = sequence(value)
     if isinstance(values.length, Scalar):
-        raise Refusal("it unpacks a sequence whose length depends on the parameters", "keep it as an array")
+        refusal = Refusal("it unpacks a sequence whose length depends on the parameters", "keep it as an array")
+        current().unroll_growing_loops(refusal)
+        raise refusal
     return tuple(values.item(k) for k in range(values.length))
 
 

@@ -217,8 +217,8 @@ class _Normal:
             self.whiten, self.log_det = _factors(multivariate_normal(np.zeros(size), cov, allow_singular))
         else:
             root = np.linalg.cholesky(cov if np.ndim(cov) == 2 else np.eye(size) * cov)
-            if not np.all(np.isfinite(root)) or len(root) != size:
-                raise ValueError
+            if len(root) != size or not np.min(np.diagonal(root)) ** 2 > 1e-9 * np.sum(root**2):
+                leave_to_python()  # SciPy may count it as singular
             self.whiten = lambda rows: solve_triangular(root, rows.T, lower=True, check_finite=False).T
             self.log_det = 2 * np.sum(np.log(np.diagonal(root)))
 

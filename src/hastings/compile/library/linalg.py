@@ -1,4 +1,4 @@
-"""Products of arrays and small dense linear algebra, as loops of our own: no BLAS, so no threads of its own."""
+"""Products of arrays and dense linear algebra. Small matrices have loops of our own, and large ones go to LAPACK."""
 
 import functools
 import math
@@ -8,12 +8,24 @@ import numpy as np
 
 from hastings.compile.library.calls import call
 from hastings.compile.library.rules import known, primitive, rewrite, unsupported
-from hastings.compile.symbolic import arrays, reductions, scalars
+from hastings.compile.symbolic import arrays, foreign, reductions, scalars
 from hastings.compile.symbolic.arrays import Array, Index, simplest
 from hastings.compile.symbolic.objects import as_array, is_known
 from hastings.compile.symbolic.trace import throw_if
 
 _UNROLLED = 32  # so short a sum is written out, and the loop round it vectorises instead
+_LARGE = 200
+
+
+@primitive()
+def _is_large(*lengths: Any) -> bool:
+    return all(isinstance(length, int) and length > _LARGE for length in lengths)
+
+
+@primitive()
+def _by_lapack(function: Any, shape: Index, *operands: Any) -> Any:
+    result = foreign.call_numba(function, tuple(call(np.asarray, each, float) for each in operands), {}, may_edit=True)
+    return result.view(shape, lambda index: index) if shape else result
 
 
 def _laid_out(value: Any, by_columns: bool) -> Array:
@@ -30,6 +42,9 @@ def matmul(left: Any, right: Any) -> Any:
     length = arrays.same_length(shapes[0][-1], shapes[1][-2:][0])
     rows, columns = shapes[0][-2:-1], shapes[1][1:][-1:]
     batch = arrays.broadcast_shapes(shapes[0][:-2], shapes[1][:-2])
+    kind = scalars.widest(as_array(left).kind, as_array(right).kind, "i")
+    if rows and columns and not batch and kind == "f" and _is_large(*rows, length, *columns):
+        return _by_lapack(np.dot, rows + columns, left, right)
     unroll = bool(rows or columns) and isinstance(length, int) and length <= _UNROLLED
     a, b = _laid_out(left, unroll and not columns), _laid_out(right, not unroll)
     if columns and not unroll and not is_known(right):
@@ -37,7 +52,6 @@ def matmul(left: Any, right: Any) -> Any:
     a.store.repeated |= bool(columns)
     b.store.repeated |= bool(rows)
     first, second = arrays.broadcast_to(a, (*batch, *rows, length)), arrays.broadcast_to(b, (*batch, length, *columns))
-    kind = scalars.widest(a.kind, b.kind, "i")
 
     def element(index: Index) -> Any:
         outer, row, column = index[: len(batch)], index[len(batch) :][: len(rows)], index[len(batch) + len(rows) :]
@@ -111,6 +125,9 @@ def cholesky(a: Any, upper: bool = False) -> Any:
     if np.ndim(a) > 2:
         return np.array([cholesky(each, upper) for each in a])
     a = np.array(_square(a).T if upper else _square(a))
+    if _is_large(len(a) // 2):  # this loop keeps up for longer than the others
+        a = _by_lapack(np.linalg.cholesky, a.shape, np.tril(a) + np.tril(a, -1).T)
+        return a.T if upper else a
     for j in range(len(a)):
         pivot = a[j, j] - a[j, :j] @ a[j, :j]
         if pivot <= 0:
@@ -174,6 +191,8 @@ def _eliminate(a: Any) -> tuple[Any, Any, Any]:
 def solve(a: Any, b: Any) -> Any:
     if known(a):
         return np.linalg.inv(a) @ np.asarray(b)
+    if _is_large(len(a)):
+        return _by_lapack(np.linalg.solve, np.shape(b), a, b)
     lu, order, _ = _eliminate(a)
     if len(b) != len(lu):
         raise ValueError
@@ -194,6 +213,8 @@ _SlogdetResult = type(np.linalg.slogdet(np.eye(0)))
 
 @rewrite("numpy.linalg")
 def slogdet(a: Any) -> Any:
+    if _is_large(len(a)):
+        return _SlogdetResult(*_by_lapack(np.linalg.slogdet, (), a))
     lu, _, sign = _eliminate(a)
     return _SlogdetResult(sign * np.prod(np.sign(np.diagonal(lu))), np.sum(np.log(np.abs(np.diagonal(lu)))))
 

@@ -12,7 +12,7 @@ from hastings.compile.library import containers, purity, ufuncs
 from hastings.compile.library.calls import call, fold
 from hastings.compile.library.rules import primitive, rewrite, unsupported
 from hastings.compile.symbolic import elementary, indexing, objects, scalars
-from hastings.compile.symbolic.arrays import Array, is_pandas
+from hastings.compile.symbolic.arrays import Array, is_pandas, made_at
 from hastings.compile.symbolic.objects import TEXT, Box, as_array, is_box, is_known, is_labelled
 from hastings.compile.symbolic.scalars import Scalar, kind_of, typed
 from hastings.compile.symbolic.trace import Refusal, Symbol, code, throw_if
@@ -133,10 +133,14 @@ def _in_place(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     if name == "add" and (isinstance(a, list) or is_box(a, list)):
         containers.extend(a, b)
         return a
+    if method := _users_method(a, f"i{name}"):
+        return call(method, a, b)
     result = _binary(name, ufunc, a, b)
-    if isinstance(a, Array) or (isinstance(a, np.ndarray) and a.ndim) or is_pandas(a, "Series", "DataFrame"):
+    if isinstance(a, np.ndarray) and not a.ndim and made_at(a):
+        return result  # a number that the function has wrapped in an array
+    if isinstance(a, Array | np.ndarray) or is_pandas(a, "Series", "DataFrame"):
         return ufuncs.store_in(a, result)
-    if isinstance(a, list | dict | set | Box):
+    if hasattr(a.type if isinstance(a, Box) else type(a), f"__i{name}__"):
         objects.own(a).replace(objects.own(result).contents)
         return a
     return result

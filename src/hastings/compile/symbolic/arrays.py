@@ -212,6 +212,11 @@ def owner(array: np.ndarray) -> np.ndarray:
     return owner(array.base) if isinstance(array.base, np.ndarray) else array
 
 
+def made_at(array: np.ndarray) -> Site | None:
+    """Where the function made a known array. None if the array outlives the call."""
+    return current().made_at.get(id(owner(array)), (None, None))[1]
+
+
 def is_pandas(value: Any, *classes: str) -> bool:
     return "pandas" in sys.modules and isinstance(value, tuple(getattr(sys.modules["pandas"], c) for c in classes))
 
@@ -228,7 +233,7 @@ def from_known(value: Any) -> Array:
     kind = data.dtype.kind.replace("u", "i")
     if kind not in DTYPES:
         raise Refusal(f"it computes with an array of {data.dtype}", "use real numbers")
-    site = trace.made_at.get(id(owner(data)), (None, None))[1]
+    site = made_at(data)
     data = np.require(data, DTYPES[kind], ["C", "A"])
     pointer = trace.code.array_datum(data)
     store = Store(site, locked=None if site else _DATA, external=not site)

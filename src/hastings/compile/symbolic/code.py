@@ -131,5 +131,6 @@ class Code:
 
     def text(self, header: str) -> str:
         self.entry.lines.append(f"br label %{self.start.label}")
-        body = "".join(f"{b.label}:\n  " + "\n  ".join(b.lines or ["unreachable"]) + "\n" for b in self.blocks)
+        abandoned = f"br label %{self.failure.label}"
+        body = "".join(f"{b.label}:\n  " + "\n  ".join(b.lines or [abandoned]) + "\n" for b in self.blocks)
         return f"define {header} {{\n{body}}}\n" + "\n".join(self.definitions.values())

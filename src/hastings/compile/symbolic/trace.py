@@ -7,6 +7,7 @@ away. The first pass that leaves no new hint is the compiled function.
 
 import contextlib
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NoReturn
@@ -71,6 +72,20 @@ class Trace:
     def hint(self, topic: str, site: Site, value: Any = True) -> None:
         self.hints[topic, site] = value
         self.stale = True
+
+    def unroll(self, loop: Site, reason: Refusal) -> None:
+        """Ask for every turn of a loop to be written out. The reason is raised if there are too many."""
+        self.hint("peel", loop, math.inf)
+        self.hint("reason", loop, reason)
+
+    def unroll_growing_loops(self, reason: Refusal) -> None:
+        """So that the lists which they build have known lengths. What was learnt about lists is learnt anew."""
+        loops = [site for topic, site in self.hints if topic == "grows"]
+        if loops and not self.stale:
+            for key in [key for key in self.hints if key[0] in ("grows", "pile", "carry")]:
+                del self.hints[key]
+            for loop in loops:
+                self.unroll(loop, reason)
 
 
 _CURRENT: ContextVar[Trace] = ContextVar("trace")
