@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hastings.engine import block as frames
+from hastings.engine.block import DIM, view
 from hastings.jit import cached
 
 
@@ -19,14 +19,14 @@ class Update:
 
 def read_update(frame: np.ndarray) -> Update:
     """For the first walker of a frame whose memory is still held."""
-    values = np.empty(frame[frames.DIM] + 3)
+    values = np.empty(frame[DIM] + 3)
     _copy_first(frame.ctypes.data, values)
     return Update(values[:-3], *values[-3:].tolist())
 
 
 @cached
 def _copy_first(frame: int, values: np.ndarray) -> None:
-    block = frames.view(frame)
+    block = view(frame)
     for j in range(block.dim + 1):
         values[j] = block.y[j, 0]
     values[-2], values[-1] = block.ratio[0], block.u[0]

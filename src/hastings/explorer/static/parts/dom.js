@@ -1,0 +1,62 @@
+// Building the page. Words only ever go in as text nodes, so a name or a formula cannot become markup.
+
+export const $ = (id) => document.getElementById(id);
+export const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+export function el(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+export function report(message) {
+  $("error").textContent = message;
+}
+
+/** `rows` are lists of cells, the first of each a heading. */
+export function fillTable(table, head, rows, caption = "") {
+  const row = ([first, ...rest]) =>
+    el("tr", {}, el("th", { scope: "row" }, first), ...rest.map((cell) => el("td", {}, cell)));
+  table.replaceChildren(
+    ...(caption ? [el("caption", {}, caption)] : []),
+    el("thead", {}, el("tr", {}, ...head.map((cell) => el("th", { scope: "col" }, cell)))),
+    el("tbody", {}, ...rows.map(row)),
+  );
+}
+
+/** A list of labelled figures, from an object. */
+export function fillCounts(list, counts) {
+  const item = ([label, value]) => el("div", {}, el("dt", {}, label), el("dd", {}, value));
+  list.replaceChildren(...Object.entries(counts).map(item));
+}
+
+export const whole = (value) => Math.round(value).toLocaleString("en");
+export const percent = (value) => (Number.isFinite(value) ? `${(100 * value).toFixed(1)}%` : "–");
+
+export function figure(value, digits = 3) {
+  if (!Number.isFinite(value)) return "–";
+  const extreme = value !== 0 && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e7);
+  return (extreme ? value.toExponential(digits - 2) : String(Number(value.toPrecision(digits)))).replace(/-/g, "−");
+}
+
+/** A coordinate, with the digits that tell places in its window apart. */
+export function coordinate(value, [low, high]) {
+  const decimals = Math.ceil(2.5 - Math.log10(high - low));
+  if (Number.isInteger(value) && Math.abs(value) < 1e9) return figure(value, 9);
+  return decimals > 9 || Math.abs(value) >= 1e9 ? figure(value, 5) : value.toFixed(Math.max(decimals, 0)).replace("-", "−");
+}
+
+/** A canvas's context, cleared, with the screen's own resolution and `width` units across. */
+export function freshContext(canvas, width = canvas.clientWidth) {
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const context = canvas.getContext("2d");
+  context.scale(canvas.width / width, canvas.width / width);
+  return context;
+}
+
+export function dot(context, x, y, radius) {
+  context.beginPath();
+  context.arc(x, y, radius, 0, 2 * Math.PI);
+  context.fill();
+}
