@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -21,7 +22,6 @@ from hastings.compile.symbolic.foreign import strided
 from hastings.compile.symbolic.objects import is_box
 from hastings.compile.symbolic.scalars import Scalar, kind_of
 from hastings.compile.symbolic.trace import Refusal, Unreachable, code
-from hastings.jit import inline
 
 # The arguments and the result are flattened to 64-bit words in the caller's frame, which inlining turns to registers.
 HEADER = "i1 @NAME(ptr noalias %data, ptr noalias %given, ptr noalias %result) alwaysinline"
@@ -139,4 +139,6 @@ def wrap(name: str, library: Any, arguments: tuple[Any, ...], returned: Any) -> 
     names = "".join(f"a{k}, " for k in range(len(arguments)))
     scope = {"compiled": compiled}
     exec(f"def translated(data, {names}): return compiled(data, ({names}))", scope)
-    return inline(scope["translated"])
+    return numba.njit(
+        scope["translated"], forceinline=True, nogil=True, no_cfunc_wrapper=True
+    )  # Python may call it too

@@ -166,6 +166,7 @@ def _circle(frame: Frame, head: int, state: State, site: Site, counted: bool) ->
     states.prune(frame, head, state)
     variables = state.variables()
     names = _lasting_names(variables)
+    # The other values that each variable has had. The count of turns is sure to change.
     seen: dict[Any, list[Sample]] = {cursor(head): [(-1, {})], **trace.hints.get(("carry", site), {})}
     samples = {key: [(value, state.heap), *seen.get(names[key], [])] for key, value in variables.items()}
     layouts = {key: layout_of(each) for key, each in samples.items()}

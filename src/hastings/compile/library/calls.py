@@ -43,7 +43,7 @@ def invoke(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return fold(function, *args, **kwargs)
     if rule:
         return current().interpret(rule.function, args, kwargs) if rule.interpreted else rule.function(*args, **kwargs)
-    if isinstance(function, MethodType) and isinstance(function.__func__, FunctionType):
+    if isinstance(function, MethodType) and isinstance(function.__func__, FunctionType | Dispatcher):
         return invoke(function.__func__, (function.__self__, *args), kwargs)
     if isinstance(function, type):
         return _construct(function, args, kwargs)

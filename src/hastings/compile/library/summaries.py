@@ -88,6 +88,12 @@ rewrite("numpy", "array_equal")(lambda a, b: np.shape(a) == np.shape(b) and bool
 rewrite("numpy", "round around")(lambda a, decimals=0: _round(np.asarray(a), decimals))
 
 
+@rewrite("numpy")
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    near = (np.abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b)
+    return near | np.equal(a, b) | (np.isnan(a) & np.isnan(b) & equal_nan)
+
+
 def _round(a: Any, decimals: int) -> Any:
     return a if a.dtype.kind != "f" and decimals >= 0 else np.rint(a * 10.0**decimals) / 10.0**decimals
 
