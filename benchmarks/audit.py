@@ -7,7 +7,7 @@ alarms  100 correct moves on 100 seeds each (5 minutes), and the controls and aw
 cost    a small script with a compiled proposal, with and without the audit (half a minute)
 
 With none named, all are run. The times are for two cores. The false-alarm bound does not depend on the effort, so the
-hundred moves get a tenth of the default, and no search for modes; --effort changes that.
+hundred moves get a twentieth of the default, and no search for modes; --effort changes that.
 """
 
 import argparse
@@ -99,7 +99,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--quick", action="store_true", help="a few cases, to see that it runs")
-    parser.add_argument("--effort", type=float, default=0.1, help="for the hundred correct moves")
+    parser.add_argument("--effort", type=float, default=0.05, help="for the hundred correct moves")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from kernels import POSITIVE, Case, gamma, multiply, normal, symmetric
+from kernels import POSITIVE, Case, bivariate, gamma, given, multiply, normal, symmetric, two_modes
 from sound_moves import hierarchy, hierarchy_in_one_step, ring
 
 from hastings.moves import Cycle, Gibbs, Metropolis, Mixture, Step, Tempering
@@ -124,6 +124,10 @@ OTHER_FAULTS = {
     ),
     "favours up spins": Case(ring, np.ones(30), symmetric(favours_up_spins, True)),
     "uneven swaps": Case(lambda x: 0.0, np.arange(8), symmetric(large_go_further, True)),
+    "an inversion with no Jacobian": Case(gamma, 1.0, symmetric(lambda rng, x: 4 / x), POSITIVE),
+    "a common factor, counted once": Case(
+        normal, [1.0, 2.0, 3.0], Custom(multiply, lambda to, given: -0.5 * np.log(np.sum(to * to)))
+    ),
     "uneven graph": Case(lambda x: 0.0, 0, symmetric(on_a_graph, True), (0, 59)),
     "thin ridge": Case(thin, [0.0, 0.0], Step(too_thin)),
     "banana": Case(banana, [0.0, 0.0], Step(straightened)),
@@ -135,6 +139,13 @@ OTHER_FAULTS = {
     "tempered": Case(gamma, 1.0, Tempering(symmetric(multiply), betas=[1, 0.5]), POSITIVE),
     "an indicator": Case(
         indicator, [0, 0.0], Cycle(Gibbs(without_its_prior, 0, True), Metropolis(Gaussian(), 1)), [(0, 1), None]
+    ),
+    "a conditional mean with no noise": Case(
+        bivariate, [1.0, 1.0], Cycle(Gibbs(lambda rng, x: 0.8 * x[1], 0), Gibbs(given(0), 1))
+    ),
+    "a draw far from the mass": Case(normal, 0.0, Gibbs(lambda rng, x: 1000 + rng.normal(), 0)),
+    "two modes, wrongly weighed": Case(
+        two_modes, 10.0, Gibbs(lambda rng, x: rng.normal() + (10 if rng.random() < 0.6 else -10), 0)
     ),
     "hierarchy": hierarchy(5.5),
     "hierarchy in one step": hierarchy_in_one_step(5.5),

@@ -72,9 +72,9 @@ def _counts(dim, rate, reach):
 def varied():
     """A hundred moves: light and heavy tails, tiny and huge steps, scales of 1e-8 to 1e8, 1 to 50 dimensions."""
     cases, scales, sizes = {}, itertools.cycle([1.0, 1e-8, 1e8, 1e-3]), itertools.cycle([1, 1e-3, 30, 0.2, 3])
-    for dim in (1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 5, 10, 20, 50):
+    for dim in (1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 5, 10, 20, 50):
         scale, size = next(scales), next(sizes)
-        for name, case in _walks(dim, scale, size).items():
+        for name, case in list(_walks(dim, scale, size).items())[dim == 20 :: 1 + (dim >= 20)]:
             cases[f"{name}, {dim}-D, scale {scale:g}, step {size:g}"] = case
     for dim, rate, reach in ((1, 0.5, 1), (1, 3, 2), (1, 1e6, 2000), (2, 40, 10), (8, 2, 1), (3, 5, 40)):
         for name, case in _counts(dim, rate, reach).items():
@@ -196,15 +196,18 @@ def walks_on(target, draw):
 
 
 TABLE, NOISE = np.linspace(1, 3, 5000), np.random.default_rng(0)
+INVERSION = Custom(lambda rng, x: 4 / x, jacobian_alone)
+COMMON_FACTOR = Custom(multiply, lambda to, given: -1.5 * np.log(np.sum(to * to)))
 
 AWKWARD = {
     "a term that is right only as a ratio": Case(gamma, 1.0, Custom(multiply, jacobian_alone), POSITIVE),
     "a draw that works only on the support": Case(gamma, 1.0, Custom(positive_only, jacobian_alone)),
-    "an inversion": Case(gamma, 1.0, Cycle(Gaussian(1.0), Custom(lambda rng, x: 4 / x, jacobian_alone)), POSITIVE),
+    "an inversion": Case(gamma, 1.0, Cycle(Gaussian(1.0), INVERSION), POSITIVE),
+    "an inversion alone": Case(gamma, 1.0, INVERSION, POSITIVE),
+    "doubles or halves": Case(gamma, 1.0, Custom(lambda rng, x: x * 2.0 ** (2 * rng.integers(2) - 1), jacobian_alone)),
+    "a common factor alone": Case(normal, [1.0, 2.0, 3.0], COMMON_FACTOR),
     "a mirror": Case(normal, [1.0, 2.0], Mixture(Gaussian(1.0), symmetric(lambda rng, x: -x))),
-    "a common factor": Case(
-        normal, [1.0, 2.0, 3.0], Cycle(Gaussian(), Custom(multiply, lambda to, given: -1.5 * np.log(np.sum(to * to))))
-    ),
+    "a common factor": Case(normal, [1.0, 2.0, 3.0], Cycle(Gaussian(), COMMON_FACTOR)),
     "mostly stays": Case(normal, 0.0, symmetric(lambda rng, x: x + rng.normal() * (rng.random() < 0.1))),
     "swaps real coordinates": Case(normal, [1.0, 2.0, 3.0], Cycle(Metropolis(Gaussian(), 0), symmetric(swap))),
     "spike and slab": Case(normal, 0.0, Custom(spike_or_slab, spike_log_q)),
@@ -221,9 +224,7 @@ AWKWARD = {
     "an angle, in one step": Case(lambda x: 3 * np.cos(x), 1.0, Step(walks_on(lambda x: 3 * np.cos(x), turn))),
     "a mirror for a bound": Case(lambda x: -x, 1.0, Step(walks_on(lambda x: -x, lambda rng, x: abs(x + rng.normal())))),
     "a long table": Case(lambda k: np.log(TABLE[k]), 5, symmetric(lambda rng, k: rng.integers(5000), True)),
-    "a rare walk and an inversion": Case(
-        gamma, 1.0, Cycle(symmetric(lambda rng, x: x + 40 * rng.normal()), Custom(lambda rng, x: 4 / x, jacobian_alone))
-    ),
+    "a rare walk and an inversion": Case(gamma, 1.0, Cycle(symmetric(lambda rng, x: x + 40 * rng.normal()), INVERSION)),
     "a noisy target": Case(lambda x: normal(x) + 0.5 * NOISE.normal(), 0.0, symmetric(lambda rng, x: x + rng.normal())),
     "piled at its bounds": Case(
         lambda x: -0.5 * np.log(x * (1 - x)), 0.5, Gibbs(lambda rng, x: rng.beta(0.5, 0.5), 0), UNIT

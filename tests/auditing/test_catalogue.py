@@ -39,8 +39,8 @@ def test_a_control_passes(name):
 @pytest.mark.parametrize("name", AWKWARD)
 def test_a_correct_move_on_awkward_states_passes(name):
     report = AWKWARD[name].audit(seed=1, search=name == "far start")
-    assert report.passed and not report.findings
-    assert report.inconclusive == (name == "sphere")
+    assert report.passed and report.inconclusive == (name == "sphere")
+    assert not report.findings
 
 
 @pytest.mark.parametrize("name", NOT_CONVERGENT)

@@ -125,7 +125,12 @@ def _at_the_edge(course: Course, states: np.ndarray, j: int, crossed: bool) -> t
         beyond, pilot = x[:, :1].copy(), terrain.pilots[subject.k]
         beyond[j] += side * np.abs(steps).mean()
         usual = np.abs(steps).mean() > 0.6 * np.abs(pilot.drawn[j] - pilot.x[j]).mean()  # a step may shrink instead
-        if not terrain.admits(beyond)[0] and terrain.admits(y).all() and (side * steps < 0).mean() > 0.7 and usual:
+        if (
+            subject.bench.probe(beyond)[0] == -np.inf
+            and terrain.admits(y).all()
+            and (side * steps < 0).mean() > 0.7
+            and usual
+        ):
             if crossed:
                 return "fold not symmetric", "A correlated step cannot be reflected or redrawn. Wrap it, or reject it."
             return "redraw not corrected", (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hastings.auditing.references import Listed, Points, Reference, fit_copula
+from hastings.auditing.report import Untestable
 from hastings.auditing.subject import Bench
 
 PILOT = 512
@@ -33,6 +34,21 @@ class Envelope:
         kept = bench.rng.random(len(points)) < np.exp(values - points.log_mu - self.log_ceiling)
         return points[kept], values[kept]
 
+    def share_under(self, points: Points, log_density: np.ndarray) -> np.ndarray:
+        """min(1, c/w): how much of the target at each point lies under the ceiling.
+
+        Far out, μ may be even thinner than the target, just where a gross fault leads. All the points where the target
+        is under exp(-50) c times a Cauchy law have no mass to speak of, so they count as under the ceiling too.
+        """
+        log_share = np.minimum(self.log_ceiling + points.log_mu - log_density, 0)
+        if (far := log_share < -5).any():
+            free = self.reference.free
+            x, seen = points.x[free][:, far], self.pilot.x[free]
+            spreads = np.where(np.ptp(seen, axis=1) > 0, seen.std(axis=1), 1.0)[:, None]
+            log_cauchy = -np.log(np.pi * (spreads + (x - seen[:, :1]) ** 2 / spreads)).sum(axis=0)
+            log_share[far] = np.where(log_density[far] < self.log_ceiling + log_cauchy - 50, 0, log_share[far])
+        return np.exp(log_share)
+
     def height(self, log_density: np.ndarray) -> np.ndarray:
         """The log-density as a score."""
         low, middle, high = np.quantile(self.log_densities[self.log_densities > -np.inf], [0.16, 0.5, 0.84])
@@ -58,8 +74,8 @@ def measure(bench: Bench, reference: Reference, size: int = PILOT, total: float 
     values = _log_density(bench, reference, pilot)
     log_weights = np.sort((values - pilot.log_mu)[values > -np.inf])
     if not len(log_weights):
-        raise ArithmeticError("no draw of the reference law is in the support")
-    weights, options = np.exp(log_weights - log_weights[-1]), []
+        raise Untestable("no reference law reaches the support, so there are no trusted draws")
+    weights, options = np.exp(log_weights - log_weights[-1]), list[tuple[float, float, float, float]]()
     for level in (0.85, 0.95, 0.99, 0.998, 1.0):
         ceiling = log_weights[int(level * (len(weights) - 1))]
         slack = 1 - np.minimum(weights, np.exp(ceiling - log_weights[-1])).sum() / weights.sum()

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ MOST_STATES = 5000
 
 
 def decide(bench: Bench, log_density: Callable[..., Any], bounds: Any) -> tuple[Check, list[Finding]] | None:
-    """``log_density`` takes the state alone. None for any other move or space, or a noisy target."""
+    """None for any other move or space, or a noisy target."""
     program, space = bench.program, bench.space
     if program.temperings or not all(isinstance(part.proposal, Table | Lattice) for part in program.parts):
         return None
@@ -38,7 +39,9 @@ def decide(bench: Bench, log_density: Callable[..., Any], bounds: Any) -> tuple[
         [space.labels[int(k)] for k in x[0]] if space.labels else x.T.astype(int if space.port.integer else float)
     )
     states = states[:, 0] if space.scalar and not space.labels else states
-    chain, name = transition_matrix(log_density, states, move=program.move, bounds=bounds), describe(program.move)
+    site, name = program.sites[0], describe(program.move)
+    log_density = partial(log_density, **site.kwargs) if site.kwargs else log_density
+    chain = transition_matrix(log_density, states, site.args, move=program.move, bounds=bounds)
     balance, findings = chain.balance(log_weights, log=True), []
     if not chain.is_irreducible:
         first, second = (each.states[0] for each in chain.classes[:2])

@@ -6,7 +6,7 @@ import numpy as np
 
 from hastings.auditing.hastings_term import check_proposal
 from hastings.auditing.invariance import check_step
-from hastings.auditing.report import Check, Finding, failed, untested
+from hastings.auditing.report import Check, Finding, Untestable, failed
 from hastings.auditing.subject import Bench, Subject
 from hastings.auditing.terrain import Terrain
 from hastings.backends.runner import Crowd, Runner
@@ -57,7 +57,7 @@ def new_bench(runner: Runner, program: Program, seed: int, effort: float, tick: 
     return Bench(Watched(runner, lambda *_: advance(0), None), program, rng, effort, advance)
 
 
-def edited_input(subject: Subject, x: np.ndarray) -> Check | None:
+def _edited_input(subject: Subject, x: np.ndarray) -> Check | None:
     if not subject.written or not (role := subject.editor(x)):
         return None
     message = (
@@ -69,16 +69,18 @@ def edited_input(subject: Subject, x: np.ndarray) -> Check | None:
 
 def examine(subjects: list[Subject], terrain: Terrain, effort: float, rate: float) -> list[Check]:
     """The parts share the false-alarm rate. The whole cost grows more slowly than their number."""
-    effort, rate, checks = effort / len(subjects) ** 0.6, rate / len(subjects), []
-    for subject in subjects:
-        test = check_step if subject.forced else check_proposal
+    return [_check(subject, terrain, effort / len(subjects) ** 0.6, rate / len(subjects)) for subject in subjects]
+
+
+def _check(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
+    try:
+        if edited := _edited_input(subject, terrain.some(32)):
+            return edited
         if len(terrain.moved(subject)) > MOST_MOVED:
-            checks.append(untested(subject.part.name, f"it moves more than {MOST_MOVED:,} coordinates"))
-            continue
-        try:
-            checks.append(edited_input(subject, terrain.some(32)) or test(subject, terrain, effort, rate))
-        except OSError:  # from saving the run
-            raise
-        except Exception as error:  # if the chain goes there too, the run will raise it
-            checks.append(untested(subject.part.name, f"a state that the audit chose led to {error!r}"))
-    return checks
+            raise Untestable(f"it moves more than {MOST_MOVED:,} coordinates")
+        return (check_step if subject.forced else check_proposal)(subject, terrain, effort, rate)
+    except OSError:  # from saving the run
+        raise
+    except Exception as error:  # if the chain goes to the same state, the run will raise it
+        reason = error if isinstance(error, Untestable) else f"a state that the audit chose led to {error!r}"
+        return Check(subject.part.name, "inconclusive", f"It could not be tested: {reason}.")

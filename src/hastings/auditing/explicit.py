@@ -66,28 +66,22 @@ def audit(
     site = program.sites[0]
     described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
     functions = (described.density, *(function for each in program.functions for function in each))
-    runner, calls = _checked_runner(program, functions, set() if compile else set(range(len(functions))))
+    runner = _checked_runner(program, functions, set() if compile else set(range(len(functions))))
     bench = new_bench(runner, program, seed, float(effort), lambda *_: interrupts.check())
 
-    def alone(x: Any) -> Any:
-        return log_density(x, *site.args, **site.kwargs)
-
     with interrupts.held(terminate=False), np.errstate(all="ignore"):
-        decided = (
-            None
-            if vectorized
-            else exactly.decide(bench, log_density if not site.args and not site.kwargs else alone, bounds)
-        )
+        decided = None if vectorized else exactly.decide(bench, log_density, bounds)
         checks, others = ([decided[0]], decided[1]) if decided else _by_statistics(bench, search)
     findings = (*(check.finding for check in checks if check.finding), *others)
-    return Report(tuple(checks), findings, seed, described.calls + calls + bench.trials.ledger.evaluations)
+    return Report(tuple(checks), findings, seed, described.calls + bench.trials.ledger.evaluations)
 
 
-def _checked_runner(program: Program, functions: tuple[Any, ...], in_python: set[int]) -> tuple[Runner, int]:
+def _checked_runner(program: Program, functions: tuple[Any, ...], in_python: set[int]) -> Runner:
     while True:
         machine = build_machine(program.space, functions, in_python)
         try:
-            return Runner(machine, Local(machine, 1)), compare(machine, program.start[:1], near_mass=False)
+            compare(machine, program.start[:1], near_mass=False)
+            return Runner(machine, Local(machine, 1))
         except Disagreement as found:
             warn_slow(str(found))
             in_python |= {found.which, *(k for k, compiled in enumerate(machine.model.compiled) if not compiled)}

@@ -16,7 +16,7 @@ from hastings.auditing.causes import explain_proposal
 from hastings.auditing.evidence import DETECTED, Evidence
 from hastings.auditing.pairs import Balance, Course, Pairs
 from hastings.auditing.references import Block, Copula, Listed, distinct, fit_copula, thinned
-from hastings.auditing.report import Check, failed, unrefuted, untested
+from hastings.auditing.report import Check, Untestable, failed, unrefuted
 from hastings.auditing.subject import BREAKS, Subject, batches
 from hastings.auditing.terrain import PILOT, Terrain, list_states
 
@@ -37,7 +37,7 @@ Planned = tuple[Course, Pairs, float]
 def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
     name, planned = subject.part.name, list(_plan(subject, terrain))
     if not planned:
-        return untested(name, "its states keep to a constraint, such as a sphere, that no reference law follows")
+        raise Untestable("its states keep to a constraint, such as a sphere, that no reference law follows")
     shares = np.array([share * min(pilot.acceptance + 0.01, 0.2) for _, pilot, share in planned])
     log_p, tried, travel = 0.0, 0, np.zeros(len(terrain.cloud))
     for (course, pilot, _), share in zip(planned, effort * shares / shares.sum(), strict=True):

@@ -17,7 +17,7 @@ from hastings.auditing.drifts import Moves, explain_step
 from hastings.auditing.envelope import Envelope, improved, measure
 from hastings.auditing.evidence import DETECTED, NONE, Evidence, weigh
 from hastings.auditing.references import Block, Listed, Reference, distinct, fit_copula, thinned
-from hastings.auditing.report import Check, Finding, failed, unrefuted, untested
+from hastings.auditing.report import Check, Finding, Untestable, failed, unrefuted
 from hastings.auditing.subject import Subject, batches
 from hastings.auditing.tallies import MOST_CROSSED, Masses, Visits
 from hastings.auditing.terrain import PILOT, Terrain, list_states
@@ -44,7 +44,7 @@ class _Trial:
         self.subject, self.anchor, self.endless = subject, anchor, False
         reference = self._reference(terrain, block)
         self.envelope: Envelope = measure(subject.bench, reference)
-        self.free = free = reference.free if isinstance(reference, Listed) else reference.block.free
+        self.free = free = reference.free
         self.masses = Masses(np.append(reference.owners, [NONE] * (len(free) > 1)).astype(int), free[:MOST_CROSSED])
         self.visits = Visits(reference.states.shape[1]) if isinstance(reference, Listed) else None
         self.steps, self.pairs, self.lost, self.travel = 1, 0, 0.0, np.zeros(len(free))
@@ -55,6 +55,7 @@ class _Trial:
         walk = [terrain.some(PILOT) if self.anchor is None else self.anchor.repeat(PILOT, axis=1)]
         for _ in range(1 if isinstance(subject.part.move, Gibbs) else 4):
             walk.append(subject.draw(walk[-1]))
+            _keep_inside(subject.bench.space, walk[-2], walk[-1])
             _require_support(walk[-2], walk[-1], subject.bench.log_density(walk[-1]))
         seen = np.stack(walk[1:], axis=2).reshape(len(walk[0]), -1)
         if self.anchor is None:
@@ -65,14 +66,20 @@ class _Trial:
             if block is None or np.isfinite(listed.weigh(subject.draw(before.x), before).log_mu).mean() > 0.98:
                 return listed
         assert block
+        # A real coordinate that is always given one value may be a draw without its noise.
+        fixed = [j for j in block.free if not np.ptp(seen[j]) and not len(terrain.kinds[j].atoms) and terrain.varies[j]]
+        seen[fixed] = terrain.some(seen.shape[1])[fixed]
         block, self.endless = where_proper(terrain, block, seen)
+        if fixed and self.endless:
+            raise Untestable("it sets a coordinate that the target does not limit, so there are no trusted draws")
         effective = distinct(seen).shape[1] / (4 if self.anchor is None else 1)
         return fit_copula(block, seen[:, -1:], seen, np.ones(seen.shape[1]), effective, subject.bench.rng)
 
     def run(self, total: float, limit: float) -> Evidence:
         """Stops as soon as the log of the p-value is under ``limit``."""
         bench, evidence = self.subject.bench, Evidence()
-        for round_, sizes in enumerate(batches(total, bench.space.dim, lambda: evidence.hint)):  # noqa: B023
+        rounds = batches(total, bench.space.dim, lambda: evidence.hint)
+        for round_, sizes in enumerate(rounds):
             for attempt in range(3 * (0 < round_ < 5)):
                 if not attempt or self.envelope.slack > 0.03:
                     self.envelope = improved(bench, self.envelope, total)
@@ -98,7 +105,7 @@ class _Trial:
         after = envelope.reference.weigh(y.compress(moved, axis=1), before)
         log_y = envelope.log_density(bench, after)
         _require_support(x, after.x, log_y)
-        h = np.exp(np.minimum(envelope.log_ceiling + after.log_mu - log_y, 0))
+        h = envelope.share_under(after, log_y)
         rows = [points.scores for points in (before, after)]
         if len(self.free) > 1:
             rows = [np.vstack([each, envelope.height(value)]) for each, value in zip(rows, (log_x, log_y), strict=True)]
@@ -122,7 +129,9 @@ class _Trial:
 def _keep_inside(space: Space, x: np.ndarray, y: np.ndarray) -> None:
     """A rare draw that is rounded onto a bound is no fault of the move, so it is undone."""
     if not (inside := space.contains(y.T)).all():
-        if inside.mean() < 0.9995 or not ((space.low <= y.T) & (space.high >= y.T) & np.isfinite(y.T)).all():
+        if (~inside).sum() > 1 + len(inside) / 2000 or not (
+            (space.low <= y.T) & (space.high >= y.T) & np.isfinite(y.T)
+        ).all():
             raise _Left(x[:, inside.argmin()], y[:, inside.argmin()])
         y[:, ~inside] = x[:, ~inside]
 
@@ -136,11 +145,9 @@ def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -
     name, bench, block = subject.part.name, subject.bench, terrain.block(subject)
     first, again = (bench.log_density(terrain.cloud[:, [0, -1]]) for _ in range(2))
     if not np.allclose(first, again, rtol=1e-12, atol=1e-6) or abs(terrain.floor) > 1e11:
-        return untested(
-            name, "the log-density is noisy, or too large to tell states apart, so it gives no trusted draws"
-        )
+        raise Untestable("the log-density is noisy, or too large to tell states apart, so it gives no trusted draws")
     if block is None and not terrain.listable(subject):
-        return untested(name, "its states keep to a constraint, such as a sphere, so there are no trusted draws")
+        raise Untestable("its states keep to a constraint, such as a sphere, so there are no trusted draws")
     try:
         return _check(subject, terrain, block, effort, rate)
     except _Left as left:
@@ -155,7 +162,8 @@ def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -
 def _check(subject: Subject, terrain: Terrain, block: Block | None, effort: float, rate: float) -> Check:
     moved = terrain.moved(subject)
     total = effort * subject.bench.budget(CANDIDATES, subject.compiled, len(moved), asks=True)
-    total /= 2 if isinstance(subject.part.move, Gibbs) else 1  # it forgets its start at once, so a pair says more
+    if isinstance(subject.part.move, Gibbs):  # it forgets its start at once, so a pair says more
+        total /= 2
     anchors: list[np.ndarray | None] = [None]
     if np.delete(terrain.varies, moved).any():
         anchors = [terrain.some(1) for _ in range(int(np.clip(total / 4000, 2, ANCHORS)))]
@@ -176,8 +184,8 @@ def _check(subject: Subject, terrain: Terrain, block: Block | None, effort: floa
     travel = sum(np.median(trial.travel) for trial in trials)
     detectable = 2 * DETECTED / np.sqrt(travel) + 2 * sum(trial.lost for trial in trials) / travel
     if all(trial.endless and trial.lost > 0.01 * trial.pairs for trial in trials):
-        return untested(subject.part.name, "the walk has not covered the target, so there are no trusted draws of it")
+        raise Untestable("the walk has not covered the target, so there are no trusted draws of it")
     if np.median([trial.envelope.slack for trial in trials]) > 0.3:
-        return untested(subject.part.name, "no reference law fits the target, so there are no trusted draws of it")
+        raise Untestable("no reference law fits the target, so there are no trusted draws of it")
     p_value = min(1.0, tests * math.exp(log_p))
     return unrefuted(subject.part.name, p_value, pairs, float(detectable), "It left the target invariant")

@@ -33,6 +33,15 @@ def find_kinds(
         walked = [_arrivals(space, j, window[:-1, j], window[1:, j]) for window in windows]
         kinds.append(_kind(space, j, cloud[j], np.concatenate(proposed + walked), proposed))
 
+    guessed = [j for j, kind in enumerate(kinds) if kind.discrete and not space.discrete[j]]
+    for subject in subjects:
+        # A map such as 1/x may visit few values, but its Jacobian is that of a real coordinate.
+        if (mine := [j for j in guessed if j in pilots[subject.k].drawn]) and subject.written:
+            x = pilots[subject.k].x[:, :32]
+            slopes = subject.slopes(x, mine, 1e-7 * np.median(np.abs(x[mine])) or 1e-7)
+            for j in mine:
+                kinds[j] = _REAL if stretches(slopes[j]) else kinds[j]
+
     continuous = np.array([not kind.discrete for kind in kinds])
     for subject in (subject for subject in subjects if subject.written):
         pilot = pilots[subject.k]
@@ -43,6 +52,12 @@ def find_kinds(
         for j in suspects:
             kinds[j] = Kind(np.union1d(kinds[j].atoms, _repeated(space, j, pilot)))
     return tuple(kinds)
+
+
+def stretches(slopes: np.ndarray) -> bool:
+    """Whether some step changes lengths, rather than keeping them, forgetting them or jumping."""
+    sizes = np.abs(slopes)
+    return bool(((sizes > 1e-3) & (np.abs(sizes - 1) > 1e-3) & (sizes < 1e4)).any())
 
 
 def _arrivals(space: Space, j: int, before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -82,7 +82,7 @@ class Marginal:
 
 def fit_marginal(kind: Kind, x: np.ndarray, offset: np.ndarray, weights: np.ndarray, knots: int) -> Marginal:
     """``weights`` sum to 1. With two knots the continuous part is a normal, and with more it follows the quantiles."""
-    shares = np.zeros(len(kind.atoms))
+    shares: np.ndarray = np.zeros(len(kind.atoms))
     if len(kind.atoms):
         nearest = np.searchsorted(kind.atoms[:-1], x)
         atom = kind.atoms[nearest] == x

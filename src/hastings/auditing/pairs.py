@@ -71,7 +71,7 @@ class Balance:
 
     def __init__(self, course: Course, pilot: Pairs) -> None:
         reference, cloud = course.reference, course.terrain.cloud
-        self.free = free = reference.free if isinstance(reference, Listed) else reference.block.free
+        self.free = free = reference.free
         self.others = np.setdiff1d(np.arange(len(cloud)), free)[:MOST_CROSSED]
         self.centres, self.spreads = cloud[self.others].mean(axis=1), cloud[self.others].std(axis=1) + 1e-300
         steps, weights = np.abs(pilot.steps(pilot.term)), pilot.weights(pilot.term) + 1e-300

@@ -51,7 +51,9 @@ def find_gaps(terrain: Terrain, subjects: list[Subject], windows: list[np.ndarra
     program, space = terrain.bench.program, terrain.bench.space
     hidden = {j for k, part in enumerate(program.parts) if k not in terrain.pilots for j in part.on}
     # Two values, such as spins of ±1, are a choice of coding and not a gap.
-    coordinates = [j for j in np.flatnonzero(space.integer) if j not in hidden and len(np.unique(terrain.cloud[j])) > 2]
+    coordinates = [
+        j for j in np.flatnonzero(space.integer).tolist() if j not in hidden and len(np.unique(terrain.cloud[j])) > 2
+    ]
     changes = {j: [np.diff(window[:, j], axis=0).ravel() for window in windows] for j in coordinates}
     totals = [np.diff(window[:, :-1].sum(axis=1), axis=0).ravel() for window in windows]
     for pilot in terrain.pilots.values():

@@ -47,7 +47,7 @@ class Block:
     """``(2, dim)``: the box that the reference is cut to."""
 
     def encloses(self, x: np.ndarray) -> np.ndarray:
-        return ((x >= self.limits[0, :, None]) & (x <= self.limits[1, :, None])).all(axis=0)
+        return np.logical_and.reduce((x >= self.limits[0, :, None]) & (x <= self.limits[1, :, None]))
 
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Where y differs from x only as the block allows."""
@@ -71,11 +71,13 @@ class Copula:
     """The Cholesky factor of the scores' covariance, unless they are independent."""
 
     @property
+    def free(self) -> np.ndarray:
+        return self.block.free
+
+    @property
     def owners(self) -> np.ndarray:
-        """The coordinate behind each row of scores: its own score, then what the earlier ones leave of it, then two
-        rows for the whole block, its radius and its sum."""
-        free = self.block.free
-        return free if len(free) == 1 else np.concatenate([free, free, [NONE, NONE]])
+        """The coordinate behind each row of scores: their own, the same decorrelated, then their radius and sum."""
+        return self.free if len(self.free) == 1 else np.concatenate([self.free, self.free, [NONE, NONE]])
 
     @cached_property
     def _inverse(self) -> np.ndarray | None:

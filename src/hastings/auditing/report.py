@@ -91,6 +91,10 @@ class AuditError(HastingsError):
         return f"The move failed its audit, so its draws would be wrong.{found}\nTo run it anyway, pass audit=False."
 
 
+class Untestable(HastingsError):
+    """No verdict can be had on a part. The message says why."""
+
+
 def failed(finding: Finding, pairs: int = 0) -> Check:
     return Check(finding.part, "failed", finding.message, finding.p_value or 0.0, pairs, None, finding)
 
@@ -104,7 +108,3 @@ def unrefuted(part: str, p_value: float, pairs: int, detectable: float, claim: s
         f"{claim} in {pairs:,} pairs. A fault that shifts a typical mean by about {detectable:.2g} sd would have shown."
     )
     return Check(part, "passed", message, p_value, pairs, detectable)
-
-
-def untested(part: str, reason: str) -> Check:
-    return Check(part, "inconclusive", f"It could not be tested: {reason}.")

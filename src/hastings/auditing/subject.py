@@ -118,6 +118,18 @@ class Subject:
         y[list(self.part.on)] = self._call(0, x, x)
         return y
 
+    def slopes(self, x: np.ndarray, nudged: list[int], size: float) -> np.ndarray:
+        """How the candidates follow a small change in some coordinates, under the same random numbers."""
+        bits, near = self.bench.rng.bit_generator, x.copy()
+        near[nudged] += size
+        inside, state = self.bench.space.contains(near.T), bits.state
+        y = self.draw(x[:, inside])
+        bits.state = state
+        try:
+            return (self.draw(near[:, inside]) - y) / size
+        except BREAKS:
+            return 0 * y
+
     def log_term(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """log q(x|y) - log q(y|x), or -inf where the engine always rejects."""
         if not self.has_log_q:

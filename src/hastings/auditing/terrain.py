@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hastings.auditing.kinds import find_kinds
+from hastings.auditing.kinds import find_kinds, stretches
 from hastings.auditing.marginals import Kind
 from hastings.auditing.references import Block, distinct, keys, thinned
 from hastings.auditing.subject import Bench, Pilot, Subject
@@ -94,9 +94,11 @@ class Terrain:
         if len(tied):
             (a, a_units), (b, b_units) = _standardised(x[rest]), _standardised(x[tied])
             ties[:, rest] = np.linalg.lstsq(a.T, b.T)[0].T * b_units / a_units.T
-        return Block(
-            free, tuple(self.kinds[j] for j in free), tied, ties[:, free], np.outer([-1, 1], np.full(len(x), np.inf))
-        )
+            slopes = subject.slopes(self.some(32), tied.tolist(), 1e-6 * x[tied].std(axis=1).min())
+            if stretches(slopes[tied] - ties @ slopes):  # it keeps to a ray, say, but means volumes in the whole space
+                free, tied, ties = moved, tied[:0], ties[:0]
+        everywhere = np.outer([-1, 1], np.full(len(x), np.inf))
+        return Block(free, tuple(self.kinds[j] for j in free), tied, ties[:, free], everywhere)
 
 
 def _standardised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -143,8 +145,10 @@ def survey(bench: Bench, subjects: list[Subject], windows: list[np.ndarray]) -> 
 
 
 def list_states(terrain: Terrain, subject: Subject, seeds: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """States that the part reaches from ``seeds``, and their log-densities. In a large space, that is all the
-    neighbours of a few states, so that steps between them are common."""
+    """States that the part reaches from ``seeds``, and their log-densities.
+
+    In a large space, that is all the neighbours of a few states, so that steps between them are common.
+    """
     bench, seeds = terrain.bench, distinct(seeds)
     few = seeds.shape[1] <= most // 2
     waiting = [seeds] if few else list(bench.rng.permutation(seeds.T)[:32, :, None])
@@ -155,10 +159,8 @@ def list_states(terrain: Terrain, subject: Subject, seeds: np.ndarray, most: int
         new = distinct(np.hstack([sources, subject.draw(x)]))
         new = new[:, ~np.isin(keys(new), tried)][:, : most - len(tried)]
         tried, found = np.append(tried, keys(new)), bench.probe(new)
-        states, values = (
-            np.hstack([states, new[:, found > terrain.floor]]),
-            np.append(values, found[found > terrain.floor]),
-        )
+        states = np.hstack([states, new[:, found > terrain.floor]])
+        values = np.append(values, found[found > terrain.floor])
         if len(tried) >= most or not len(values) or not (waiting or new.shape[1]):
             break
     return states, values
