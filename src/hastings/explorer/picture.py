@@ -111,5 +111,5 @@ def _relief(subject: Subject, axes: list[int]) -> dict[str, Any]:
         heights = np.exp(logs - logs.max())
     else:
         assert subject.draws is not None
-        heights = gaussian_filter(np.histogram2d(*subject.draws[:, axes].T, edges)[0].T, 2.5)
+        heights = gaussian_filter(np.histogramdd(subject.draws[:, axes], edges)[0].T, 3.0)
     return {"x": x.tolist(), "y": y.tolist(), "heights": (heights / heights.max()).round(4).tolist(), "exact": exact}

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 import flask
-import waitress
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from hastings.errors import HastingsError, InputError
@@ -74,8 +74,6 @@ def listen(model: Subject | None, port: int) -> Any:
     """A server that is bound, and serves once it is ``run``. Port 0 takes any that is free."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page's files arrive in a burst
     try:
-        return waitress.create_server(
-            create_app(model), host=LOOPBACK, port=port, threads=8, max_request_body_size=MOST_BYTES
-        )
+        return create_server(create_app(model), host=LOOPBACK, port=port, threads=8, max_request_body_size=MOST_BYTES)
     except OSError as error:
         raise InputError(f"Port {port} cannot be used ({error.strerror}). Give another, or leave out --port.") from None

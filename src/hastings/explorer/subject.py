@@ -110,7 +110,8 @@ def _surveyed(subject: Subject, progress: bool | None) -> Subject:
         names=subject.names,
         move=subject.move if subject.discrete else None,
         vectorized=subject.vectorized,
-        draws=300,
+        ess=400 if subject.discrete else 3000,
+        draws=5000,
         seed=0,
         progress=progress,
     )

@@ -30,7 +30,7 @@ function arrow([x0, y0], [x1, y1], flow, balanced, labelled) {
   const width = 1.2 + Math.min(36 * flow.value, 11);
   const [start, tip] = [RADIUS + 6, length - RADIUS - 6];
   const [neck, wing] = [tip - 9 - width, 4 + width * 0.7];
-  const [x, y] = at(length / 2, 36);
+  const [x, y] = at(length / 2, 34 + Math.abs(uy) * 4.5 * flow.text.length);
   return svg(
     "g",
     { color: balanced ? "#7b8794" : EXACT },

@@ -39,12 +39,16 @@ export function figure(value, digits = 3) {
   return (extreme ? value.toExponential(digits - 2) : String(Number(value.toPrecision(digits)))).replace(/-/g, "−");
 }
 
-/** A coordinate, with the digits that tell places in its window apart. */
-export function coordinate(value, [low, high]) {
-  const decimals = Math.ceil(2.5 - Math.log10(high - low));
-  if (Number.isInteger(value) && Math.abs(value) < 1e9) return figure(value, 9);
-  return decimals > 9 || Math.abs(value) >= 1e9 ? figure(value, 5) : value.toFixed(Math.max(decimals, 0)).replace("-", "−");
+/** A value with the decimals that give `scale` about three digits. */
+export function toScale(value, scale) {
+  const decimals = Math.max(Math.ceil(1.6 - Math.log10(scale)), 0);
+  if (!(decimals < 10 && Math.abs(value) < 1e9)) return figure(value, 5);
+  return value.toFixed(decimals).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
 }
+
+/** A coordinate, with the digits that tell places in its window apart. */
+export const coordinate = (value, [low, high]) =>
+  Number.isInteger(value) ? figure(value, 9) : toScale(value, (high - low) / 10);
 
 /** A canvas's context, cleared, with the screen's own resolution and `width` units across. */
 export function freshContext(canvas, width = canvas.clientWidth) {

@@ -13,8 +13,8 @@ export class Robot {
   #judged = 0;
 
   /** `extra` is added to each of its requests. */
-  constructor(parent, picture, extra = {}) {
-    Object.assign(this, { picture, extra, cursor: null, last: null, burnIn: 0 });
+  constructor(parent, picture, colour, extra) {
+    Object.assign(this, { picture, colour, extra, cursor: null, last: null, burnIn: 0 });
     const plane = picture.axes.length === 2;
     const [across, up] = picture.axes.map((j) => picture.names[j]);
     const key = (kind, label) => el("span", { className: `key ${kind}` }, label);
@@ -22,7 +22,7 @@ export class Robot {
     this.reachKey = key("reach", "± width");
     const keys = plane ? [target, key("dots", "draws")] : [target, key("sampled", "draws"), this.reachKey];
     const heading = el("div", { className: "spread" }, this.#title, el("p", { className: "legend" }, ...keys));
-    const panel = el("div", { className: plane ? "panel plane" : "panel" }, heading);
+    const panel = el("div", { className: plane ? "panel plane" : "panel", style: `--dots: ${colour}` }, heading);
     parent.append(panel);
     this.stage = new Stage(panel, picture);
     panel.append(el("p", { className: "axis centred" }, plane ? `${across} across, ${up} up` : across), this.#counts);
@@ -74,14 +74,15 @@ export class Robot {
   /** A state in words. */
   show(state) {
     const { axes, window, labels } = this.picture;
-    return labels[state[0]] ?? axes.map((j, k) => coordinate(state[j], window[k])).join(", ");
+    const numbers = axes.map((j, k) => coordinate(state[j], window[k]));
+    return labels[state[0]] ?? (axes.length > 1 ? `(${numbers.join(", ")})` : numbers[0]);
   }
 
   drawRobot(reach, pace) {
     this.reachKey.hidden = !reach;
     if (!this.cursor) return;
-    const { columns, burnIn, last } = this;
-    this.stage.drawRobot({ position: this.cursor.position, columns, burnIn, last, reach, pace });
+    const { columns, burnIn, last, colour } = this;
+    this.stage.drawRobot({ position: this.cursor.position, columns, burnIn, last, reach, pace, colour });
   }
 
   drawCounts() {

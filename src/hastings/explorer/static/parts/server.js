@@ -2,11 +2,19 @@
 
 import { $ } from "./dom.js";
 
-let unanswered = 0;
+const overdue = new Set();
 
-export async function ask(question, body = {}) {
-  $("busy").classList.toggle("waiting", ++unanswered > 0);
-  return post(question, body).finally(() => $("busy").classList.toggle("waiting", --unanswered > 0));
+/** Says that the server is working, if the answer takes more than a moment. */
+export function ask(question, body = {}) {
+  const timer = setTimeout(() => {
+    overdue.add(timer);
+    $("busy").hidden = false;
+  }, 1500);
+  return post(question, body).finally(() => {
+    clearTimeout(timer);
+    overdue.delete(timer);
+    $("busy").hidden = !overdue.size;
+  });
 }
 
 async function post(question, body) {

@@ -1,10 +1,11 @@
 // The target as a landscape, with the robot on it.
 
 import { dot, el, freshContext } from "./dom.js";
-import { EXACT, GOOD, INK, MARGIN, SAMPLED, WARM, line, plot, stateTicks } from "./plots.js";
+import { EXACT, GOOD, INK, MARGIN, WARM, line, plot, stateTicks } from "./plots.js";
 
 const FOOTPRINTS = 14;
 const DOTS = 3000;
+const BLEED = 8; // how far the canvas reaches beyond the floor, as the style sheet sets it
 
 export class Stage {
   #plot = el("div", { role: "img", ariaLabel: "The target's density and the draws" });
@@ -76,17 +77,18 @@ export class Stage {
     return heights[k - 1] + ((heights[k] - heights[k - 1]) * (at - x[k - 1])) / (x[k] - x[k - 1]);
   }
 
-  /** `columns` hold the path, of which the first `burnIn` steps are burn-in. `reach` is the width to mark, if any. */
-  drawRobot({ position, columns, burnIn, last, reach, pace }) {
+  /** `columns` hold the path, one for each axis. `reach` is the width to mark, if any. */
+  drawRobot({ position, columns, burnIn, last, reach, pace, colour }) {
     const context = freshContext(this.#canvas);
-    const size = [this.#canvas.clientWidth, this.#canvas.clientHeight];
+    context.translate(BLEED, BLEED);
+    const size = [this.#canvas.clientWidth - 2 * BLEED, this.#canvas.clientHeight - 2 * BLEED];
     const pixel = (point) => this.#place(point).map((share, j) => share * size[j]);
     const visited = (k) => pixel(columns.map((column) => column[k]));
     const shown = (state) => this.picture.axes.map((j) => state[j]);
     const count = columns[0].length;
 
     for (let k = Math.max(count - (this.plane ? DOTS : FOOTPRINTS), 0); k < count; k++) {
-      context.fillStyle = k < burnIn || !this.plane ? WARM : SAMPLED;
+      context.fillStyle = k < burnIn || !this.plane ? WARM : colour;
       context.globalAlpha = this.plane ? 0.4 : 0.85 * (1 - (count - k) / (FOOTPRINTS + 1));
       dot(context, ...visited(k), this.plane ? 1.8 : 4);
     }
@@ -96,7 +98,7 @@ export class Stage {
     });
     const [x] = shown(position);
     if (reach && !this.plane) stroke(context, WARM, 4, () => {
-      for (const end of [x - reach, x + reach]) context.lineTo(pixel([end])[0], size[1] - 2);
+      for (const end of [x - reach, x + reach]) context.lineTo(pixel([end])[0], size[1] + 2.5);
     });
     if (last) this.#drawLeap(context, pixel(shown(last.from)), pixel(shown(last.candidate)), last.accepted);
 

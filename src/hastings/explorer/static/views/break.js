@@ -1,6 +1,6 @@
 // Break it: three common mistakes, and the wrong law that the exact chain predicts for each.
 
-import { $, figure, fillTable, percent, report, whole } from "../parts/dom.js";
+import { $, fillTable, percent, report, toScale, whole } from "../parts/dom.js";
 import { Histogram } from "../parts/histogram.js";
 import { Player } from "../parts/player.js";
 import { clear } from "../parts/plots.js";
@@ -79,12 +79,10 @@ async function tick() {
 function draw({ stage, histogram, law, cursor }) {
   stage.drawProfile(histogram.heights, law.heights);
   const columns = [...law.moments, [histogram.mean, histogram.variance]];
-  const [low, high] = stage.picture.window[0];
-  const decimals = (span) => Math.min(Math.max(Math.ceil(3 - Math.log10(span)), 0), 12);
-  const text = (value, span) => figure(Number(value.toFixed(decimals(span))), 12);
+  const variance = law.moments[0][1];
   fillTable($("moments"), ["In view", "Target", "Exact chain", "Draws"], [
-    ["Mean", ...columns.map(([mean]) => text(mean, high - low))],
-    ["Variance", ...columns.map(([, variance]) => figure(variance))],
+    ["Mean", ...columns.map(([mean]) => toScale(mean, Math.sqrt(variance)))],
+    ["Variance", ...columns.map(([, each]) => toScale(each, variance))],
   ]);
   $("break-count").textContent = `${whole(cursor.step)} steps`;
 }

@@ -64,7 +64,7 @@ function drawFields() {
     });
   fillTable($("weights"), ["", ...names], [["π", ...fields(weights, "Weight of")]], "Target weights");
   const rows = proposal.map((row, i) => [names[i], ...fields(row, `Proposal from ${names[i]} to`)]);
-  fillTable($("offers"), ["", ...names], rows, "Proposal, from the row to the column");
+  fillTable($("offers"), ["", ...names], rows, "Proposal, from row to column");
   $("add-state").disabled = names.length === STATES.length;
   $("remove-state").disabled = names.length === 2;
 }

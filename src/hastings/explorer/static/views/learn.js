@@ -6,22 +6,30 @@ import * as editor from "./editor.js";
 
 /** For each rule: how it accepts, and what that makes of the two flows. */
 const RULES = {
-  metropolis: [
-    "Accept with chance α = min(1, r), where r is the offer back over the offer there. The larger offer is cut down, and the smaller is taken whole.",
-    "The flow is the offer times α. Both ways, that is the smaller of the two offers: detailed balance.",
-  ],
-  barker: [
-    "Accept with chance α = r / (1 + r), where r is the offer back over the offer there. The larger offer is cut down more.",
-    "The flow is the offer times α. Both ways, that is the product of the two offers over their sum: detailed balance.",
-  ],
-  omit: [
-    "This chain accepts by the target ratio alone, with α = min(1, π(y) / π(x)). It leaves out the proposal's part of the offers.",
-    "The flow is the offer times α. The two agree only where the proposal is symmetric.",
-  ],
-  always: [
-    "This chain accepts every proposal, so α = 1 and nothing evens out the offers.",
-    "The flow is just the offer. The two agree only if the proposal was in balance already.",
-  ],
+  metropolis: {
+    accept: "The larger offer is cut down to the size of the smaller, which is taken whole.",
+    alpha: "α(x→y) = min(1, r),  r = π(y) q(x|y) / π(x) q(y|x)",
+    balance: "Swap x and y in this product, and nothing changes. That is detailed balance.",
+    flow: "π(x) q(y|x) α(x→y) = min(π(x) q(y|x), π(y) q(x|y))",
+  },
+  barker: {
+    accept: "Both offers are cut down, and the larger one more.",
+    alpha: "α(x→y) = r / (1 + r),  r = π(y) q(x|y) / π(x) q(y|x)",
+    balance: "Call the two offers a and b. Swap them, and nothing changes. That is detailed balance.",
+    flow: "π(x) q(y|x) α(x→y) = ab / (a + b)",
+  },
+  omit: {
+    accept: "This chain accepts by the target ratio alone, and leaves out the proposal's part of the offers.",
+    alpha: "α(x→y) = min(1, π(y) / π(x))",
+    balance: "This is the same both ways only where the proposal is symmetric.",
+    flow: "π(x) q(y|x) α(x→y) = q(y|x) min(π(x), π(y))",
+  },
+  always: {
+    accept: "This chain accepts every proposal, so nothing evens out the offers.",
+    alpha: "α(x→y) = 1",
+    balance: "This is the same both ways only if the proposal was in balance already.",
+    flow: "π(x) q(y|x) α(x→y) = π(x) q(y|x)",
+  },
 };
 
 let seed = null;
@@ -39,6 +47,7 @@ export function refresh() {
 
 function drawProof() {
   const { states, target, proposal, offered, acceptance, flows, inflow, request } = editor.chain;
+  const rule = RULES[request.rule];
   const [a, b] = $("pair").value.split(",").map(Number);
   const bothWays = (write) => [write(a, b, states[a], states[b]), write(b, a, states[b], states[a])];
   const verdict = (holds, yes, no) => el("b", { className: holds ? "good" : "bad" }, holds ? yes : no);
@@ -49,17 +58,20 @@ function drawProof() {
   const steps = [
     [
       "What the proposal offers",
-      "Spread a crowd in the target's proportions. The share that is offered a step from x to y is π(x) q(y|x). In general the offers each way differ.",
+      "Spread a crowd in the target's proportions π, and let each walker propose. The offers each way may differ.",
+      "share offered x→y = π(x) q(y|x)",
       bothWays((i, j, x, y) => [`π(${x}) q(${y}|${x}) = ${target[i].text} × ${proposal[i][j].text} = ${offered[i][j].text}`]),
     ],
     [
       "What is accepted",
-      RULES[request.rule][0],
+      rule.accept,
+      rule.alpha,
       bothWays((i, j, x, y) => [proposal[i][j].value ? `α(${x}→${y}) = ${acceptance[i][j].text}` : `${x} never proposes ${y}`]),
     ],
     [
       "The flow each way",
-      RULES[request.rule][1],
+      `The flow is the offer times the chance to accept. ${rule.balance}`,
+      rule.flow,
       bothWays((i, j, x, y) => [
         `${x}→${y}: ${offered[i][j].text} × ${acceptance[i][j].text} = ${flows[i][j].text} `,
         i === b ? verdict(flows[i][j].value === flows[j][i].value, "(equal)", "(not equal)") : "",
@@ -67,12 +79,14 @@ function drawProof() {
     ],
     [
       "Add up the flows",
-      "Sum all that arrives at y, with those who stay. If each flow in equals the flow back, the sum is π(y), and the crowd keeps its shape for ever.",
+      "Sum all that arrives at y, with those who stay. If each flow equals the flow back, the crowd keeps its shape.",
+      "Σₓ π(x) P(x, y) = Σₓ π(y) P(y, x) = π(y)",
       [arrivals(a), arrivals(b)],
     ],
   ];
-  const item = ([title, words, lines]) => {
-    const worked = el("div", { className: "worked" }, ...lines.map((parts) => el("p", {}, ...parts)));
+  const item = ([title, words, general, lines]) => {
+    const worked = el("div", { className: "worked" }, el("p", { className: "general" }, general));
+    worked.append(...lines.map((parts) => el("p", {}, ...parts)));
     return el("li", {}, el("h3", {}, title), el("p", {}, words), worked);
   };
   $("proof").replaceChildren(...steps.map(item));

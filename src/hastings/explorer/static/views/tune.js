@@ -28,11 +28,13 @@ export const refresh = oneAtATime(async (stale) => {
   if (tuning && !stale()) drawCurve();
 });
 
-/** A figure of the curve at any width within it, by interpolation on the logarithmic axis. */
+/** A figure at any width within the curve: the parabola through the three nearest points, on the logarithmic axis. */
 function between(width, key) {
-  const k = Math.max(tuning.curve.findIndex((point) => point.width >= width), 1);
-  const [left, right] = tuning.curve.slice(k - 1, k + 1);
-  return left[key] + ((right[key] - left[key]) * Math.log(width / left.width)) / Math.log(right.width / left.width);
+  const gap = (point) => Math.abs(Math.log(point.width / width));
+  const near = tuning.curve.toSorted((a, b) => gap(a) - gap(b)).slice(0, 3);
+  const factor = (point, other) => (other === point ? 1 : Math.log(width / other.width) / Math.log(point.width / other.width));
+  const terms = near.map((point) => near.reduce((term, other) => term * factor(point, other), point[key]));
+  return Math.max(terms[0] + terms[1] + terms[2], 0);
 }
 
 function drawCurve() {
@@ -45,23 +47,24 @@ function drawCurve() {
     y: traces.map((mark) => mark.efficiency),
     text: CASES.map(({ name }) => name),
     mode: "markers+text",
-    textposition: ["top left", "top center", "top right"],
+    textposition: "top center",
     textfont: { color: INK, size: 13 },
     cliponaxis: false,
     marker: { color: CASES.map(({ colour }) => colour), size: 13, line: { color: "white", width: 2 } },
   };
   const filled = { ...line(widths, efficiencies, EXACT, 2.5, { shape: "spline" }), fill: "tozeroy", fillcolor: `${EXACT}10` };
-  const range = [Math.log10(widths[0]) - 0.2, Math.log10(widths.at(-1)) + 0.35];
+  const range = [Math.log10(widths[0]) - 0.1, Math.log10(widths.at(-1)) + 0.2];
   const tickvals = Array.from({ length: 14 }, (_, k) => (k % 2 ? 3 : 1) * 10 ** (Math.floor(range[0]) + (k >> 1)));
-  plot($("curve"), [filled, line([width, width], [0, top], INK, 1.2, { dash: "dot" }), marks], {
+  const onCurve = width >= widths[0] && width <= widths.at(-1);
+  const efficiency = onCurve ? between(width, "efficiency") : null;
+  const yours = { ...line([width, width], [0, efficiency], INK, 1.5), mode: "lines+markers", marker: { size: [0, 8], opacity: 1 } };
+  plot($("curve"), [filled, marks, yours], {
     xaxis: { type: "log", range, tickvals, ticktext: tickvals.map((value) => figure(value)) },
     yaxis: { range: [0, top] },
   });
-  $("yours").textContent =
-    width >= widths[0] && width <= widths.at(-1)
-      ? `Your width, ${figure(width)}: about ${Math.round(100 * between(width, "acceptance"))}% accepted, ` +
-        `${figure(1 / between(width, "efficiency"), 2)} steps a draw`
-      : `Your width, ${figure(width)}, is off the curve`;
+  $("yours").textContent = onCurve
+    ? `Your width, ${figure(width)}: about ${Math.round(100 * between(width, "acceptance"))}% accepted`
+    : `Your width, ${figure(width)}, is off the curve`;
   const name = choose.picture.names[choose.picture.axes[0]];
   const ends = mesh?.slice(1).map((end) => coordinate(end, choose.picture.window[0]));
   $("curve-source").textContent = mesh
@@ -76,7 +79,7 @@ function drawCases() {
     const [trace, counts] = [el("div", { className: "plot" }), el("dl", { className: "counts" })];
     const heading = [el("h3", { style: `color: ${colour}` }, name), el("p", { className: "hint" }, words)];
     $("widths").append(el("div", { className: "card" }, ...heading, trace, counts));
-    fillCounts(counts, { Width: figure(width), Accepted: percent(acceptance), "Steps a draw": figure(1 / efficiency) });
+    fillCounts(counts, { Width: figure(width), Accepted: percent(acceptance), Efficiency: figure(efficiency) });
     plot(trace, [line(path.map((_, step) => step), path, colour, 1.1)], { yaxis: { range: [...choose.picture.window[0]] } });
   });
 }

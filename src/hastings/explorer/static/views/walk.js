@@ -41,7 +41,7 @@ async function adopt() {
   if (!samePicture) {
     clear($("panels"));
     const extras = choose.picture.companion ? [{}, { one_by_one: true }] : [{}];
-    robots = extras.map((extra) => new Robot($("panels"), choose.picture, extra));
+    robots = extras.map((extra, k) => new Robot($("panels"), choose.picture, [SAMPLED, VIOLET][k], extra));
     $("trace-name").textContent = choose.picture.names[choose.picture.axes[0]];
   }
   const titles = [choose.proposal().label, choose.picture.gibbs ? "Gibbs" : "One coordinate at a time"];
@@ -72,16 +72,17 @@ function drawRobots() {
 function draw() {
   drawRobots();
   for (const robot of robots) robot.drawCounts();
+  $("step-owner").textContent = robots.length > 1 ? `: ${choose.proposal().label}` : "";
   explainStep($("step-card"), robots[0].last, (state) => robots[0].show(state));
   drawTrace();
 }
 
 function drawTrace() {
   const { picture, steps } = robots[0];
-  const traces = robots.map(({ columns: [path] }, k) => {
+  const traces = robots.map(({ columns: [path], colour }) => {
     const stride = Math.ceil(path.length / TRACE_POINTS) || 1;
     const kept = Array.from({ length: Math.ceil(path.length / stride) }, (_, n) => n * stride);
-    return line(kept.map((n) => n + 1), kept.map((n) => path[n]), [SAMPLED, VIOLET][k], 1.1);
+    return line(kept.map((n) => n + 1), kept.map((n) => path[n]), colour, 1.1);
   });
   const shade = { type: "rect", x0: 0, x1: burnIn(), yref: "paper", y0: 0, y1: 1, layer: "below" };
   plot($("trace"), traces, {

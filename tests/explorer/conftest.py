@@ -1,0 +1,92 @@
+import shutil
+import threading
+
+import numpy as np
+import pytest
+
+pytest.importorskip("flask", reason="the explore extra is not installed")
+
+from hastings.explorer import server, subject  # noqa: E402
+
+QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+NAMES = ["<script>alert(1)</script>", "$x_{", "<img src=x onerror=alert(1)>"]
+
+
+def three_scales(x, centre):
+    return -0.5 * np.sum(((x - centre) / np.array([2.0, 0.01, 1.0])) ** 2)
+
+
+@pytest.fixture(scope="session")
+def model():
+    centre = np.array([1000.0, 0.0, 5.0])
+    return subject.from_model("<b>model</b>.py", log_density=three_scales, init=centre, args=(centre,), names=NAMES)
+
+
+@pytest.fixture(scope="session")
+def asker():
+    """``asker(model)(question, **fields)`` gives the answer, and raises the page's error as a ValueError."""
+
+    def for_model(model=None):
+        client = server.create_app(model).test_client()
+        usual = {"proposal": "gaussian", "width": 1, "boundary": "reject", "rule": "metropolis", "seed": 1}
+
+        def ask(question, **fields):
+            response = client.post(f"/api/{question}", json=usual | fields)
+            assert response.status_code == 200, response.text
+            assert "NaN" not in response.text and "Infinity" not in response.text
+            if "error" in response.json:
+                raise ValueError(response.json["error"])
+            return response.json["answer"]
+
+        return ask
+
+    return for_model
+
+
+@pytest.fixture(scope="session")
+def ask(asker):
+    return asker()
+
+
+@pytest.fixture(scope="session")
+def address(model):
+    listening = server.listen(model, 0)
+    threading.Thread(target=listening.run, daemon=True).start()
+    return f"http://127.0.0.1:{listening.effective_port}/"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    api.expect.set_options(timeout=120_000)  # a first use compiles the engine
+    with api.sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def open_page(browser, address):
+    """Opens tabs that start paused. Afterwards, none may have left the server, logged an error or run an alert."""
+    context = browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce")
+    context.set_default_timeout(120_000)
+    faults = []
+    context.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+    context.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    context.on("weberror", lambda error: faults.append(str(error.error)))
+    context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+
+    def open_tab(view="walk", target=None):
+        page = context.new_page()
+        page.goto(f"{address}?seed=1#{view}")
+        page.wait_for_selector("#weights input", state="attached")
+        if target:
+            with page.expect_response("**/api/target"):
+                page.select_option("#target", target)
+        return page
+
+    yield open_tab
+    context.close()
+    assert not faults
