@@ -344,7 +344,7 @@ FAULTS = {
     "17 geometric": Case(geometric, 0, symmetric(lopsided, True), cause="term omitted"),
     "18 off by one": Case(poisson, 3, Step(off_by_one, discrete=True)),
     "19 no accept step, h = 1": Case(normal, 0.0, Step(langevin(1.0))),
-    "19 no accept step, h = 0.1": Case(normal, 0.0, Step(langevin(0.1)), effort=2),
+    "19 no accept step, h = 0.1": Case(normal, 0.0, Step(langevin(0.1))),
     "19 stale gradient": Case(normal, 0.0, Step(stale_gradient)),
     "20 plain ratio": Case(normal, 0.0, symmetric(langevin(1.0)), cause="term omitted"),
     "21 full kicks": Case(normal, 0.0, Step(full_kicks)),

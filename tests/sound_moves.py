@@ -125,6 +125,19 @@ def spike_log_q(to, given):
     return math.log(0.3) if to == 0 else math.log(0.7 / math.sqrt(8 * math.pi)) - to * to / 8
 
 
+def jump_target(x):
+    """An indicator, and a coefficient that is 0 without it."""
+    return normal(x[1] - 1) if x[0] else 0.0
+
+
+def birth_or_death(rng, x):
+    return np.array([0.0, 0.0]) if x[0] else np.array([1.0, rng.normal()])
+
+
+def within_model(rng, x):
+    return x[1] + x[0] * rng.normal()
+
+
 def positive_only(rng, x):
     if x <= 0:
         raise ValueError("x must be positive")
@@ -196,6 +209,7 @@ def walks_on(target, draw):
 
 
 TABLE, NOISE = np.linspace(1, 3, 5000), np.random.default_rng(0)
+JUMP = Custom(birth_or_death, lambda to, given: to[0] * (normal(to[1]) - math.log(2 * math.pi) / 2), discrete=[0])
 INVERSION = Custom(lambda rng, x: 4 / x, jacobian_alone)
 COMMON_FACTOR = Custom(multiply, lambda to, given: -1.5 * np.log(np.sum(to * to)))
 
@@ -211,6 +225,7 @@ AWKWARD = {
     "mostly stays": Case(normal, 0.0, symmetric(lambda rng, x: x + rng.normal() * (rng.random() < 0.1))),
     "swaps real coordinates": Case(normal, [1.0, 2.0, 3.0], Cycle(Metropolis(Gaussian(), 0), symmetric(swap))),
     "spike and slab": Case(normal, 0.0, Custom(spike_or_slab, spike_log_q)),
+    "reversible jump": Case(jump_target, [0, 0.0], Cycle(JUMP, Metropolis(symmetric(within_model), 1))),
     "simplex": Case(dirichlet, [0.33, 0.33, 0.33], Custom(lambda rng, x: rng.dirichlet(30 * x + 1), dirichlet_log_q)),
     "sphere": Case(lambda x: 2 * x[0], [1.0, 0.0, 0.0], symmetric(around)),
     "permutations": Case(ring, np.arange(8), symmetric(swap, True)),

@@ -75,6 +75,11 @@ def test_the_draws_are_the_same_either_way(name, options):
     assert np.array_equal(on.draws, off.draws) and on.evaluations > off.evaluations
 
 
+@pytest.mark.parametrize("name", ["spins from 0, as floats", "sums of 0.1"])
+def test_a_short_warm_up_of_many_walkers_does_not_mislead_it(name):
+    assert not sample(AWKWARD[name], warmup=2, walkers=1000).notes
+
+
 def test_it_leaves_a_proposal_that_draws_in_bulk_alone():
     from scipy import stats
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from hastings import interrupts
 from hastings.auditing import exactly, modes, reach
+from hastings.auditing.blocks import find_block
 from hastings.auditing.examine import Watched, examine, new_bench
 from hastings.auditing.report import FALSE_ALARM_RATE, Check, Finding, Report
 from hastings.auditing.subject import Bench, Subject
@@ -131,7 +132,7 @@ def _searchable(terrain: Terrain, subjects: list[Subject]) -> bool:
     """The search knows only real coordinates that are free of constraints."""
     if len(terrain.kinds) > MOST_SEARCHED or any(kind.discrete or len(kind.atoms) for kind in terrain.kinds):
         return False
-    return all(block and not len(block.tied) for block in map(terrain.block, subjects))
+    return all((block := find_block(terrain, subject)) and not len(block.tied) for subject in subjects)
 
 
 def _visit_modes(bench: Bench, warm: Warm, windows: list[np.ndarray]) -> tuple[list[Finding], list[np.ndarray]]:

@@ -23,8 +23,8 @@ from hastings.proposals import Custom
 from hastings.tuning.warm_up import Warm, warm_up
 
 FIRST_EFFORT = 0.1
-FEWEST_STATES = 512
-"""If warm-up shows fewer, the audit walks on by itself."""
+FEWEST_DRAWS, FEWEST_STATES = 16, 512
+"""Of each walker, and of all together. If warm-up shows fewer, the audit walks on by itself."""
 
 
 class Guard(Watched):
@@ -40,7 +40,7 @@ class Guard(Watched):
     def walk(self, plan: Plan, crowd: Crowd, steps: int, most_draws: int) -> tuple[Crowd, np.ndarray, np.ndarray]:
         result = super().walk(plan, crowd, steps, most_draws)
         whole = {operation.part for operation in plan.operations} >= {subject.k for subject in self.subjects}
-        if whole and not self._looked and _states(self.last) >= FEWEST_STATES:
+        if whole and not self._looked and _enough(self.last):
             self._looked = True
             self._look(list(self.last), FIRST_EFFORT)
         return result
@@ -67,7 +67,7 @@ class Guard(Watched):
     def _windows(self, warm: Warm) -> list[np.ndarray]:
         if warm.problems and self.first is not None:  # the walkers may have run away
             return [self.first]
-        if _states(self.settled()) >= FEWEST_STATES:
+        if _enough(self.settled()):
             return self.settled()
         state, plan = warm.crowd.state[:, :8], self.bench.program.plan(warm.tuning)
         crowd, steps = Crowd(state, self.bench.streams(state.shape[1])), FEWEST_STATES // state.shape[1]
@@ -91,5 +91,5 @@ class Guard(Watched):
         return terrain, checks
 
 
-def _states(windows: Sequence[np.ndarray]) -> int:
-    return sum(window[:, 0].size for window in windows)
+def _enough(windows: Sequence[np.ndarray]) -> bool:
+    return sum(map(len, windows)) >= FEWEST_DRAWS and sum(window[:, 0].size for window in windows) >= FEWEST_STATES

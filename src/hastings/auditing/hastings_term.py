@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hastings.auditing.blocks import find_block
 from hastings.auditing.boxes import within_reach
 from hastings.auditing.causes import explain_proposal
 from hastings.auditing.evidence import DETECTED, Evidence
@@ -37,7 +38,7 @@ Planned = tuple[Course, Pairs, float]
 def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
     name, planned = subject.part.name, list(_plan(subject, terrain))
     if not planned:
-        raise Untestable("its states keep to a constraint, such as a sphere, that no reference law follows")
+        raise Untestable("no reference law follows the constraint on its states, such as a sphere")
     shares = np.array([share * min(pilot.acceptance + 0.01, 0.2) for _, pilot, share in planned])
     log_p, tried, travel = 0.0, 0, np.zeros(len(terrain.cloud))
     for (course, pilot, _), share in zip(planned, effort * shares / shares.sum(), strict=True):
@@ -86,7 +87,7 @@ def _plan(subject: Subject, terrain: Terrain) -> Iterator[Planned]:
         yield course, (pilot := course.pairs(PILOT)), 1.0
         if len(pilot.term) > 0.05 * PILOT or states.shape[1] < MOST_STATES // 8:
             return
-    if (block := terrain.block(subject)) is None:
+    if (block := find_block(terrain, subject)) is None:
         return
     block, walls = within_reach(terrain, subject, block)
     cloud, y = thinned(terrain.cloud, 4096), terrain.pilots[subject.k].candidates()

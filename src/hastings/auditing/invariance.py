@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hastings.auditing.blocks import find_block
 from hastings.auditing.boxes import where_proper
 from hastings.auditing.drifts import Moves, explain_step
 from hastings.auditing.envelope import Envelope, improved, measure
@@ -142,7 +143,7 @@ def _require_support(x: np.ndarray, y: np.ndarray, log_density: np.ndarray) -> N
 
 
 def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
-    name, bench, block = subject.part.name, subject.bench, terrain.block(subject)
+    name, bench, block = subject.part.name, subject.bench, find_block(terrain, subject)
     first, again = (bench.log_density(terrain.cloud[:, [0, -1]]) for _ in range(2))
     if not np.allclose(first, again, rtol=1e-12, atol=1e-6) or abs(terrain.floor) > 1e11:
         raise Untestable("the log-density is noisy, or too large to tell states apart, so it gives no trusted draws")
@@ -166,7 +167,7 @@ def _check(subject: Subject, terrain: Terrain, block: Block | None, effort: floa
         total /= 2
     anchors: list[np.ndarray | None] = [None]
     if np.delete(terrain.varies, moved).any():
-        anchors = [terrain.some(1) for _ in range(int(np.clip(total / 4000, 2, ANCHORS)))]
+        anchors = [terrain.some(1) for _ in range(int(np.clip(total / 6000, 2, ANCHORS)))]
     tests = len(anchors) + (len(anchors) > 1)
     trials, log_p, pooled, limit = list[_Trial](), 0.0, None, math.log(rate / tests)
     for anchor in anchors:

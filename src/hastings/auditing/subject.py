@@ -59,7 +59,10 @@ class Bench:
         site = self.program.sites[0]
         data = sum(value.size for value in (*site.args, *site.kwargs.values()) if isinstance(value, np.ndarray))
         cheap = compiled and (self.trials.model.compiled[0] or not asks)
-        count = max(counts[cheap] / size**0.65 / max(asks * data / 500, 1), counts[False])
+        count = max(
+            counts[cheap] / size**0.65 / max(self.space.dim / size / 8, 1) ** 0.5 / max(asks * data / 500, 1),
+            counts[False],
+        )
         return count / max(self.space.dim / 50, 1) ** 0.75
 
     def streams(self, n: int) -> np.ndarray:

@@ -9,16 +9,16 @@ from functools import cached_property
 
 import numpy as np
 
-from hastings.auditing.kinds import find_kinds, stretches
+from hastings.auditing.kinds import find_kinds
 from hastings.auditing.marginals import Kind
-from hastings.auditing.references import Block, distinct, keys, thinned
+from hastings.auditing.references import distinct, keys, thinned
+from hastings.auditing.report import Untestable
 from hastings.auditing.subject import Bench, Pilot, Subject
 from hastings.proposals import Custom
 
 PILOT = 256
 """How many proposals are drawn for a first idea of something."""
 MOST_FILLED = 256
-MOST_TIED = 300
 MOST_NUMBERS = 2**19
 """In the cloud."""
 
@@ -33,7 +33,12 @@ class Terrain:
     kinds: tuple[Kind, ...]
     pilots: dict[int, Pilot]
     loose: np.ndarray
-    """True where a built-in proposal moves a coordinate, so that no constraint holds it."""
+    """True where a built-in proposal moves a real coordinate, so that no constraint holds it."""
+    strays: np.ndarray
+    """Keys of the starts, unless the walk came back to one.
+
+    A start may break a constraint that every later state keeps, as 0.33, 0.33, 0.33 does on a simplex.
+    """
 
     def some(self, n: int) -> np.ndarray:
         return self.cloud[:, self.bench.rng.integers(self.cloud.shape[1], size=n)]
@@ -58,6 +63,15 @@ class Terrain:
             for kind in (self.kinds[j] for j in self.moved(subject))
         )
 
+    @cached_property
+    def reached(self) -> np.ndarray:
+        """Distinct states that the walk or a pilot led to."""
+        candidates = [pilot.candidates(max(1024 // len(self.pilots), 2)) for pilot in self.pilots.values()]
+        states = np.hstack([thinned(self.cloud, 1024), *candidates])
+        states = distinct(states[:, self.bench.space.contains(states.T)])
+        later = ~np.isin(keys(states), self.strays)
+        return states[:, later] if later.sum() > 2 * len(states) + 8 else states
+
     def seeds(self, subject: Subject, x: np.ndarray) -> np.ndarray:
         """The states x and, if the part moves one listed coordinate, the first with each of that one's values."""
         j, *others = self.moved(subject)
@@ -66,59 +80,6 @@ class Terrain:
         varied = x[:, [0]].repeat(len(self.kinds[j].atoms), axis=1)
         varied[j] = self.kinds[j].atoms
         return np.hstack([x, varied[:, self.admits(varied)] if varied.shape[1] <= MOST_FILLED else x])
-
-    @cached_property
-    def _reached(self) -> np.ndarray:
-        candidates = [pilot.candidates(max(1024 // len(self.pilots), 2)) for pilot in self.pilots.values()]
-        states = np.hstack([thinned(self.cloud, 1024), *candidates])
-        states = distinct(states[:, self.bench.space.contains(states.T)])
-        fresh = ~np.isin(keys(states), keys(self.bench.program.start.T))
-        return states[:, fresh] if fresh.sum() > 2 * len(states) + 8 else states
-
-    def block(self, subject: Subject) -> Block | None:
-        """None where the states keep to a constraint that a reference cannot follow, such as a sphere."""
-        moved, x = self.moved(subject), self._reached
-        # Those that it moves come last, so that they are the ones to follow the rest.
-        held = np.array([j for j in (*np.setdiff1d(range(len(x)), moved), *moved) if not self.loose[j]], int)
-        held = held[-MOST_TIED:] if len(moved) > 1 else held[:0]
-        dependent = _dependent(x[held])
-        tied, rest = np.intersect1d(held[dependent], moved), held[~dependent]
-        free = np.setdiff1d(moved, tied)
-        real = [j for j in np.intersect1d(rest, free) if not self.kinds[j].discrete]
-        curves = [(x[j] - np.median(x[j])) ** 2 for j in real] + [x[j] == a for j in real for a in self.kinds[j].atoms]
-        if not len(free) or any(self.kinds[j].discrete for j in tied):
-            return None
-        if curves and _dependent(np.vstack([x[rest], *curves]))[len(rest) :].any():
-            return None
-        ties = np.zeros((len(tied), len(x)))
-        if len(tied):
-            (a, a_units), (b, b_units) = _standardised(x[rest]), _standardised(x[tied])
-            ties[:, rest] = np.linalg.lstsq(a.T, b.T)[0].T * b_units / a_units.T
-            slopes = subject.slopes(self.some(32), tied.tolist(), 1e-6 * x[tied].std(axis=1).min())
-            if stretches(slopes[tied] - ties @ slopes):  # it keeps to a ray, say, but means volumes in the whole space
-                free, tied, ties = moved, tied[:0], ties[:0]
-        everywhere = np.outer([-1, 1], np.full(len(x), np.inf))
-        return Block(free, tuple(self.kinds[j] for j in free), tied, ties[:, free], everywhere)
-
-
-def _standardised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = rows - rows.mean(axis=1, keepdims=True)
-    units = np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300
-    return rows / units, units
-
-
-def _dependent(rows: np.ndarray) -> np.ndarray:
-    """Which rows vary, but only as an affine function of earlier ones. Too few states show nothing."""
-    if len(rows) < 2 or rows.shape[1] < len(rows) + 4:
-        return np.zeros(len(rows), bool)
-    # One far state would hide all the others' variation, so each is shrunk, with its constant term, to a like size.
-    middle = np.median(rows, axis=1, keepdims=True)
-    rows = np.vstack([np.ones(rows.shape[1]), rows - middle])
-    sizes = np.abs(rows)
-    rows /= np.maximum(np.quantile(sizes, 0.9, axis=1, keepdims=True), 1e-9 * sizes.max(axis=1, keepdims=True)) + 1e-300
-    rows /= np.abs(rows).max(axis=0)
-    lengths = np.linalg.norm(rows, axis=1)
-    return (np.abs(np.diag(np.linalg.qr(rows.T, mode="r"))) < 1e-9 * lengths)[1:]
 
 
 def survey(bench: Bench, subjects: list[Subject], windows: list[np.ndarray]) -> Terrain:
@@ -130,18 +91,32 @@ def survey(bench: Bench, subjects: list[Subject], windows: list[np.ndarray]) -> 
     loose = np.zeros(dim, bool)
     for part in bench.program.parts:
         loose[list(part.on)] |= not isinstance(part.proposal, Custom)
-    cloud = states[:dim, states[dim] >= floor]
-    # A start may break a constraint that every later state keeps, as 0.33, 0.33, 0.33 does on a simplex.
-    if (later := ~np.isin(keys(cloud), keys(bench.program.start.T))).any() and distinct(cloud).shape[1] > 4 * dim + 32:
+    loose &= ~space.discrete
+
+    cloud, strays = states[:dim, states[dim] >= floor], keys(bench.program.start.T)
+    at_start = [np.isin(keys(window[:, :dim].swapaxes(0, 1)), strays) for window in windows]
+    if any((each[1:] > each[:-1]).any() for each in at_start):
+        strays = strays[:0]
+    if (later := ~np.isin(keys(cloud), strays)).any() and distinct(cloud).shape[1] > 4 * dim + 32:
         cloud = cloud[:, later]
     cloud = thinned(cloud, max(MOST_NUMBERS // dim, 512))
-    x = cloud[:, bench.rng.integers(cloud.shape[1], size=PILOT + 8 * MOST_TIED)]
+    x = cloud[:, bench.rng.integers(cloud.shape[1], size=10 * PILOT)]
     pilots = {subject.k: Pilot.of(subject, x[:, : PILOT + 8 * len(subject.part.on)]) for subject in subjects}
-    kinds = find_kinds(bench, subjects, cloud, windows, pilots, loose & ~space.discrete)
-    for j, kind in enumerate(kinds):
-        if kind.listed and (kept := np.isin(cloud[j], kind.atoms)).any():
-            cloud = cloud[:, kept]
-    return Terrain(bench, cloud, floor, kinds, pilots, loose)
+    kinds = find_kinds(bench, subjects, cloud, windows, pilots, loose)
+    return Terrain(bench, _without_starts(bench, cloud, kinds, floor), floor, kinds, pilots, loose, strays)
+
+
+def _without_starts(bench: Bench, cloud: np.ndarray, kinds: tuple[Kind, ...], floor: float) -> np.ndarray:
+    """Drop the states that still hold a start which is no listed value. If that is nearly all, mend them instead."""
+    mended = cloud.copy()
+    for row, kind in zip(mended, kinds, strict=True):
+        if kind.listed:
+            stray = ~np.isin(row, kind.atoms)
+            row[stray] = bench.rng.choice(kind.atoms, stray.sum())
+    if (sound := (mended == cloud).all(axis=0)).mean() > 0.1:
+        return cloud[:, sound]
+    mended = thinned(mended, PILOT)
+    return mended[:, admitted] if (admitted := bench.probe(mended) > floor).any() else cloud
 
 
 def list_states(terrain: Terrain, subject: Subject, seeds: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -163,4 +138,7 @@ def list_states(terrain: Terrain, subject: Subject, seeds: np.ndarray, most: int
         values = np.append(values, found[found > terrain.floor])
         if len(tried) >= most or not len(values) or not (waiting or new.shape[1]):
             break
+    for row in (np.unique(states[j]) for j in terrain.moved(subject) if not bench.space.discrete[j]):
+        if len(row) and (np.diff(row) < 1e-12 * np.ptp(row)).any():
+            raise Untestable("some of its states differ only by rounding")
     return states, values
