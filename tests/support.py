@@ -32,3 +32,19 @@ def assert_mean(values, expected, errors=4.5):
     means = np.asarray(values, float).reshape(len(values), -1).mean(axis=1)
     error = means.std(ddof=1) / np.sqrt(len(means))
     assert abs(means.mean() - expected) <= errors * error, f"{means.mean():.6g} ± {error:.2g}, not {expected:.6g}"
+
+
+def assert_moments(values, mean, variance):
+    assert_mean(values, mean)
+    assert_mean((values - mean) ** 2, variance)
+
+
+def assert_autocorrelation_time(values, mean, variance, expected):
+    """Each walker's squared error estimates τ variance / draws, to within a bias of about τ / draws."""
+    assert_mean((np.mean(values, axis=1) - mean) ** 2 * values.shape[1] / variance, expected)
+
+
+def assert_acceptance(run, expected, autocorrelation_time=10):
+    proposed = sum(part.proposed for part in run.parts)
+    error = np.sqrt(expected * (1 - expected) * autocorrelation_time / proposed)
+    assert abs(run.acceptance_rate - expected) <= 4.5 * error + 1e-4  # some references have four digits

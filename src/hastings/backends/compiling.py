@@ -38,14 +38,14 @@ def warn_slow(message: str) -> None:
     warnings.warn(" ".join(message.split()), SlowWarning, stacklevel=2)
 
 
-def compare(machine: Machine, points: np.ndarray, near_mass: bool) -> int:
-    """Raise ``Disagreement`` if a compiled function differs from Python at a point. Returns the log-density's calls."""
+def compare(machine: Machine, points: np.ndarray, near_mass: bool) -> None:
+    """Raise ``Disagreement`` if a compiled function differs from Python at a point."""
     model = machine.model
     if not any(model.compiled):
-        return 0
+        return
     python = Machine(Model(model.space, model.functions, (False,) * len(model.functions)))
     points = points[model.space.contains(points)]
-    previous, calls = np.empty((0, len(points))), 0
+    previous = np.empty((0, len(points)))
     for which, function in enumerate(model.functions):
         if not isinstance(function, Pointwise) or not (model.compiled[which] or function.call.random):
             continue
@@ -57,8 +57,7 @@ def compare(machine: Machine, points: np.ndarray, near_mass: bool) -> int:
             got = np.where(raised, np.nan, _values(machine, which, first, second)[0])
             _require_close(which, function, points, got, expected, near_mass)
         if which == 0:
-            calls, points = 2 * len(points), points[np.isfinite(expected[0])]
-    return calls
+            points = points[np.isfinite(expected[0])]
 
 
 def _values(machine: Machine, which: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -36,10 +36,11 @@ def describe_density(
     point: np.ndarray,
 ) -> Described:
     """Call the function once, to learn of its blobs and to fail early."""
+    labelled = bool(space.labels) and not (isinstance(function, Target) and function.discrete)  # that takes the row
     if isinstance(function, Target):
         function, data = function.function()
         args, vectorized = (*data, *args), False
-    if space.labels:
+    if labelled:
         function = _by_label(function, space.labels, vectorized)
     call = Call(function, (space.port,), args=args, kwargs=kwargs)
     if vectorized:
@@ -48,7 +49,7 @@ def describe_density(
     result = density.raw(point)
     require_finite(space, point[None], density.numbers(result, point))
     blobs = result[1:] if isinstance(result, tuple) else ()
-    if space.labels and not blobs and len(space.labels) <= MOST_TABULATED:
+    if labelled and not blobs and len(space.labels) <= MOST_TABULATED:
         return _tabulate(density, len(space.labels))
     if flatten(blobs) is None:
         note = "The log-density's blobs are not all numbers, so none is kept."
@@ -70,7 +71,7 @@ def _shape(blob: Any) -> tuple[int, ...]:
     try:
         return np.shape(blob)
     except ValueError:  # ragged
-        return np.shape(flatten(blob))
+        return (np.size(flatten(blob)),)  # type: ignore[arg-type]
 
 
 def _with_blobs(density: Any, shapes: tuple[tuple[int, ...], ...]) -> Any:

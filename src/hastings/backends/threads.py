@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from hastings.errors import InputError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Threads:
-    """``count`` threads, or one for each core. They start on first use, and end when this object is dropped."""
+    """``count`` threads, or one for each core. They start on first use, and end on ``close``."""
 
     def __init__(self, count: int | None) -> None:
         if count is not None and (count != int(count) or count < 1):

@@ -203,7 +203,7 @@ def flatten(result: Any) -> np.ndarray | None:
 def _array_at(address: int, rows: int, stride: int, n: int, dtype: type) -> np.ndarray:
     if not rows or not address:
         return np.empty((0, n), dtype)
-    memory = (ctypes.c_char * (8 * ((rows - 1) * stride + n))).from_address(address)
+    memory: Any = (ctypes.c_char * (8 * ((rows - 1) * stride + n))).from_address(address)
     return np.ndarray((rows, n), dtype, memory, strides=(8 * stride, 8))
 
 

@@ -1,7 +1,5 @@
 """The accept rule. Every sampler in the library decides here."""
 
-import numpy as np
-
 from hastings.engine import vmath
 from hastings.jit import inline
 
@@ -13,4 +11,4 @@ def accepts(log_ratio: float, u: float, barker: bool) -> bool:
     Metropolis-Hastings accepts if u < r. Barker accepts if u < r / (1 + r), that is if u / (1 - u) < r.
     A ratio of NaN compares false, so it rejects.
     """
-    return np.bool_(vmath.log_positive(u / (1.0 - u) if barker else u) < log_ratio)
+    return vmath.log_positive(u / (1.0 - u) if barker else u) < log_ratio

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import carray, types
+from numba import types
 from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
+from numba.np.arrayobj import make_array, populate_array
 
-from hastings.jit import inline, keep_on_disk
+from hastings.jit import digest, inline, keep_on_disk
 
 # What a kernel or the step loop returns.
 OK, ABORTED, INFINITE, OUTSIDE, NOT_INTEGER = range(5)
@@ -39,7 +40,7 @@ class Block(NamedTuple):
     kind: np.ndarray
     """Which of its kinds of step the kernel took, for the tally."""
     u: np.ndarray
-    index: np.ndarray
+    picked: np.ndarray
     packed: np.ndarray
     work: np.ndarray
     """The kernel's own rows. They last from its proposal to its correction."""
@@ -53,42 +54,55 @@ class Block(NamedTuple):
     step: int
 
 
+_ROWS, _ROW, _MARKS = types.float64[:, ::1], types.float64[::1], types.int64[::1]
+_BLOCK = types.NamedTuple(
+    [_ROWS, _ROWS, _ROW, _MARKS, _MARKS, _ROW, _MARKS, _ROWS, _ROWS, _ROW, types.uint64[:, ::1], _MARKS, _ROW]
+    + [types.int64] * 4,
+    Block,
+)
+
+
 def scratch_rows(width: int, work_rows: int) -> int:
     """The rows behind ``frame[SCRATCH]``, for states of ``width`` numbers."""
     return _SINGLE_ROWS + 4 * width + work_rows
 
 
 @intrinsic
-def _pointer(_: Any, address: Any, dtype: Any) -> Any:
-    pointer = types.CPointer(dtype.dtype)
+def at(_: Any, address: Any, shape: Any, dtype: Any) -> Any:
+    """The array at an address. It has no reference count, so views of it are free."""
+    sizes = tuple(shape) if isinstance(shape, types.BaseTuple) else (shape,)
+    kind = types.Array(dtype.dtype, len(sizes), "C")
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], context.get_value_type(pointer))
+        array, word = make_array(kind)(context, builder), ir.IntType(64)(8)
+        lengths = cgutils.unpack_tuple(builder, args[1]) if len(sizes) > 1 else [args[1]]
+        strides = [builder.mul(lengths[1], word), word] if len(sizes) > 1 else [word]
+        # Hide how the address was summed. LLVM may take any one addend for the pointer, and an offset of 0 as null.
+        opaque = builder.asm(ir.FunctionType(word.type, [word.type]), "", "=r,0", [args[0]], side_effect=False)
+        populate_array(array, builder.inttoptr(opaque, array.data.type), lengths, strides, word, meminfo=None)
+        return array._getvalue()
 
-    return pointer(types.int64, dtype), emit
-
-
-@inline
-def at(address: int, shape: Any, dtype: Any) -> np.ndarray:
-    """The array at an address. It has no reference count, so views of it are free."""
-    return carray(_pointer(address, dtype), shape)
-
-
-@inline
-def address_of(array: np.ndarray) -> int:
-    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+    return kind(types.int64, types.UniTuple(types.int64, 2) if len(sizes) > 1 else types.int64, dtype), emit
 
 
 @intrinsic
-def invoke(_: Any, address: Any, words: Any) -> Any:
-    """Call the C function at an address. Its arguments are 64-bit integers or pointers, and it returns an int64."""
+def address_of(_: Any, array: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(make_array(array)(context, builder, args[0]).data, ir.IntType(64))
+
+    return types.int64(array), emit
+
+
+@intrinsic
+def invoke(_: Any, address: Any, arguments: Any) -> Any:
+    """Call the C function at an address with a tuple of arguments. It returns an int64."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        function = builder.inttoptr(args[0], ir.FunctionType(word, [word] * len(words)).as_pointer())
-        return builder.call(function, cgutils.unpack_tuple(builder, args[1]))
+        values = cgutils.unpack_tuple(builder, args[1])
+        kind = ir.FunctionType(ir.IntType(64), [value.type for value in values])
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
 
-    return types.int64(types.int64, types.UniTuple(types.int64, len(words))), emit
+    return types.int64(types.int64, types.BaseTuple.from_types([types.unliteral(each) for each in arguments])), emit
 
 
 @inline
@@ -131,25 +145,20 @@ def fill_row(target: np.ndarray, value: float, n: int) -> None:
 
 
 class Kernel:
-    """Decorates ``function(block) -> status``. It is compiled, or loaded from disk, when its address is first needed."""
+    """Decorates ``function(block) -> status``. It is compiled, or loaded, when its address is first needed."""
 
     def __init__(self, function: Callable[[Block], int]) -> None:
         self._function = function
+        digest(function.__module__)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _find_kernel, (self._function.__module__, self._function.__name__)
 
     @functools.cached_property
     def address(self) -> int:
-        body = inline(self._function)
-
-        def entry(frame: int) -> int:
-            return body(view(frame))
-
-        entry.__module__, entry.__qualname__ = self._function.__module__, self._function.__qualname__
-        self._compiled = CFunc(entry, ((types.int64,), types.int64), locals={}, options={"error_model": "numpy"})
+        self._compiled = CFunc(self._function, ((_BLOCK,), types.int64), locals={}, options={"error_model": "numpy"})
         keep_on_disk(self._compiled, self._function).compile()
-        return self._compiled.address
+        return int(self._compiled.address or 0)
 
 
 def _find_kernel(module: str, name: str) -> Kernel:

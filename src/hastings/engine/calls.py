@@ -39,7 +39,7 @@ def call(block: Block, which: int, first: np.ndarray, second: np.ndarray, out: n
 @inline
 def call_live(block: Block, calls: int, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> int:
     """Call a function that draws no random numbers, for the live walkers alone. Their count, or -1 if Python raised."""
-    return _call_live(calls, first, second, out, block.live, block.index, block.packed, block.n)
+    return _call_live(calls, first, second, out, block.live, block.picked, block.packed, block.n)
 
 
 @helper

@@ -26,7 +26,7 @@ def update(
             copy_row(x[j], y[j], n)
     fill_row(ratio, 0.0, n)
     fill_row(live, 1, n)
-    status = invoke(operation.propose, (frame,))
+    status = invoke(operation.propose, (block,))
     if status != OK:
         return status
     current, candidate = x[dim], y[dim]
@@ -46,7 +46,7 @@ def update(
         if status != OK:
             return status
     if operation.correct:
-        status = invoke(operation.correct, (frame,))
+        status = invoke(operation.correct, (block,))
         if status != OK:
             return status
 
@@ -86,7 +86,7 @@ def _take(accepted: np.ndarray, candidate: np.ndarray, current: np.ndarray, n: i
 @inline
 def _screen(block: Block, bounds: np.ndarray) -> int:
     """Spare the function the candidates that are out of bounds or are the current state. Count the latter."""
-    live, same, n = block.live, block.index, block.n
+    live, same, n = block.live, block.picked, block.n
     fill_row(same, 1, n)
     for j in block.on:
         old, new, low, high = block.x[j], block.y[j], bounds[0, j], bounds[1, j]

@@ -81,7 +81,7 @@ def _joint(law: Any, points: np.ndarray) -> np.ndarray:
 
 
 class _Pages:
-    """Independent's candidates, drawn a page of steps at a time. They depend on the seed, rung, step and walker alone."""
+    """Independent's candidates, drawn a page of steps at a time, from the seed, rung, step and walker alone."""
 
     role = "Independent's distribution"
 
@@ -109,7 +109,7 @@ class _Pages:
         if rung not in self.known:
             self.known.setdefault(rung, np.full((2, len(out), self.walkers), np.nan))
         old, offered = self.known[rung][:, :, walkers]
-        here = np.where((x == offered[:-1]).all(axis=0), offered, old)
+        here: Any = np.where((x == offered[:-1]).all(axis=0), offered, old)
         if (unknown := (x != here[:-1]).any(axis=0)).any():
             here[:-1], here[-1, unknown] = x, _joint(self.law, x.T[unknown])
         self.known[rung][:, :, walkers] = here, candidate

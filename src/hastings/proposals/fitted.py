@@ -11,8 +11,8 @@ then one kind of step from a menu:
 - a stride is a long walk of one z, most often an early one. The later coordinates follow as the fit predicts, so it
   finds tails that the fit has not yet seen, such as a funnel's neck.
 
-Jumps and glides are reversible for q, so their Hastings term is q(x)/q(y). That of a walk or a stride has the factor f_k(z')/f_k(z)
-besides, where f_k is the component's density in z.
+Jumps and glides are reversible for q, so their Hastings term is q(x)/q(y). That of a walk or a stride has the factor
+f_k(z')/f_k(z) besides, where f_k is the component's density in z.
 """
 
 import math
@@ -65,12 +65,13 @@ def _mixture(
     total, chosen, u, share = work[0], work[1], work[2], work[3]
     rows = dim + SPARE_ROWS
     kept, trial, scratch = work[_SINGLE_ROWS:], work[_SINGLE_ROWS + rows :], work[_SINGLE_ROWS + 2 * rows :]
-    log_density(_component(params, 0), x, kept, scratch, dim, n)
-    copy_row(kept[dim], total, n)
     if pick:
         fill_row(chosen, 0.0, n)
-    for k in range(1, int(params[0])):
-        log_density(_component(params, k), x, trial, scratch, dim, n)
+    for k in range(int(params[0])):
+        log_density(_component(params, k), x, trial if k else kept, scratch, dim, n)
+        if k == 0:
+            copy_row(kept[dim], total, n)
+            continue
         value = trial[dim]
         for w in range(n):
             top, low = max(total[w], value[w]), min(total[w], value[w])
@@ -157,10 +158,10 @@ def _propose(block: Block) -> int:
         for w in range(n):
             old[w] = vmath.fma(keep[w], old[w], spread[w] * step[w] if (u[w] < 0.0) | (u[w] == j) else 0.0)
 
-    pull_back(_component(params, 0), z, block.y, scratch, dim, n)
-    for k in range(1, components):
-        pull_back(_component(params, k), z, noise, scratch, dim, n)
-        _take_rows(noise, block.y, dim, chosen, k, n)
+    for k in range(components):
+        pull_back(_component(params, k), z, noise if k else block.y, scratch, dim, n)
+        if k:
+            _take_rows(noise, block.y, dim, chosen, k, n)
     _mixture(params, block.y, work, streams, False, dim, n)
     for w in range(n):
         ratio[w] += (spherical[w] if kinds[w] >= WALK else 0.0) - total[w]

@@ -12,38 +12,61 @@ from hastings.engine.block import OK, Block, Kernel
 from hastings.engine.plan import Offer
 from hastings.engine.streams import fill_uniform
 from hastings.errors import InputError
-from hastings.jit import inline
+from hastings.jit import cached, inline
 from hastings.proposals.base import Proposal, Site, Values
 
 
 @inline
-def _first_above(values: np.ndarray, low: int, count: int, x: float) -> int:
-    """The first of ``count`` sorted values from ``low`` that is above x, or else the last. It does not branch."""
+def _last_not_above(values: np.ndarray, count: int, x: float) -> int:
+    """In sorted values, or 0 if there is none. It does not branch."""
+    low = 0
     while count > 1:
         half = count >> 1
-        low += half * (values[np.uint64(low + half - 1)] <= x)
+        low += half * (values[np.uint64(low + half)] <= x)
         count -= half
     return low
 
 
 @Kernel
 def _propose(block: Block) -> int:
-    # The parameters: two sizes, the sorted states, where each row starts, three numbers for each entry, and whether
-    # the states are 0, 1, 2, ...
-    params, u = block.params, block.u
-    states, entries = int(params[0]), int(params[1])
-    values, starts, rest = params[2:], params[2 + states :], params[3 + 2 * states :]
-    cumulative, targets, ratios = rest, rest[entries:], rest[2 * entries :]
+    # The parameters: how many states there are, whether they are 0, 1, 2, ..., their sorted values, where each row
+    # starts, and five numbers for each entry: its cut, then its own target and ratio, then its alias's.
+    params, u, ratio = block.params, block.u, block.ratio
+    states, counted = int(params[0]), params[1] != 0
+    values, starts, entries = params[2:], params[2 + states :], params[3 + 2 * states :]
     x, y = block.x[block.on[0]], block.y[block.on[0]]
     fill_uniform(block.streams, u, block.n)
     for w in range(block.n):
-        row = int(x[w]) if params[-1] else _first_above(values, 0, states + 1, x[w]) - 1
-        row = min(max(row, 0), states - 1)
-        first = int(starts[row])
-        k = np.uint64(_first_above(cumulative, first, int(starts[row + 1]) - first, u[w]))
-        y[w] = targets[k] if values[row] == x[w] else x[w]  # another move may have left the table
-        block.ratio[w] = ratios[k]
+        row = min(max(int(x[w]), 0), states - 1) if counted else _last_not_above(values, states, x[w])
+        first = starts[np.uint64(row)]
+        place = u[w] * (starts[np.uint64(row + 1)] - first)
+        entry = 5 * (int(first) + int(place))
+        chosen = entry + 1 + 2 * (place - np.floor(place) >= entries[np.uint64(entry)])
+        y[w] = (
+            entries[np.uint64(chosen)] if values[np.uint64(row)] == x[w] else x[w]
+        )  # another move may leave the table
+        ratio[w] = entries[np.uint64(chosen + 1)]
     return OK
+
+
+@cached
+def _alias(starts: np.ndarray, cuts: np.ndarray, aliases: np.ndarray, stack: np.ndarray) -> None:
+    """Walker's alias table for each row, by Vose's method. ``cuts`` starts as each probability times its row's length."""
+    for row in range(len(starts) - 1):
+        small, large = starts[row], starts[row + 1]  # two stacks, growing from the ends of the row
+        for k in range(starts[row], starts[row + 1]):
+            if cuts[k] < 1.0:
+                stack[small], small = k, small + 1
+            else:
+                stack[large - 1], large = k, large - 1
+        while small > starts[row] and large < starts[row + 1]:
+            light, heavy = stack[small - 1], stack[large]
+            aliases[light] = heavy
+            cuts[heavy] -= 1.0 - cuts[light]
+            if cuts[heavy] < 1.0:
+                stack[small - 1], large = heavy, large + 1
+            else:
+                small -= 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +142,9 @@ class Table(Proposal):
         rows = np.repeat(np.arange(len(values)), lengths)
         with np.errstate(divide="ignore"):
             ratios = np.log(matrix[matrix.indices, rows]) - np.log(matrix.data)
-        cumulative = np.empty_like(matrix.data)
-        for length in np.unique(lengths):  # row by row, since one running sum would round small entries away
-            entries = matrix.indptr[:-1][lengths == length, None] + np.arange(length)
-            cumulative[entries] = matrix.data[entries].cumsum(axis=1)
+        cuts, aliases = matrix.data * lengths[rows], np.arange(matrix.nnz)
+        _alias(matrix.indptr.astype(np.int64), cuts, aliases, np.empty_like(aliases))
+        targets = values[matrix.indices]
+        entries = np.column_stack([cuts, targets, ratios, targets[aliases], ratios[aliases]])
         counted = np.array_equal(values, np.arange(len(values)))
-        sizes = [len(values), matrix.nnz]
-        return np.concatenate([sizes, values, matrix.indptr, cumulative, values[matrix.indices], ratios, [counted]])
+        return np.concatenate([[len(values), counted], values, matrix.indptr, entries.ravel()])

@@ -34,7 +34,7 @@ SPARE_ROWS, SCRATCH_ROWS = 4, 4
 
 @helper
 def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: int) -> None:
-    """Put coordinate i's shift, log spread and bend in the last rows of ``scratch``, which starts with s and the features."""
+    """Put coordinate i's shift, log spread and bend at the end of ``scratch``, after s and the features."""
     row, linear = component[HEADER + ROW * i :], component[HEADER + ROW * dim + i * dim :]
     shift, log_spread, bend = scratch[4 * dim + 1], scratch[4 * dim + 2], scratch[4 * dim + 3]
     fill_row(shift, row[SHIFT], n)
@@ -118,7 +118,7 @@ def _unwarp(row: np.ndarray, s: np.ndarray, x: np.ndarray, n: int) -> None:
 
 @helper
 def log_density(component: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
-    """Fill ``out`` with z and four more rows: log w q(x), the log-density of z, |z|², and the companion's share of it."""
+    """Fill ``out`` with z and four more rows: log w q(x), z's log-density, |z|², and the companion's share."""
     log_q, spherical, radius2, wide = out[dim], out[dim + 1], out[dim + 2], out[dim + 3]
     shift, log_spread, bend = scratch[4 * dim + 1], scratch[4 * dim + 2], scratch[4 * dim + 3]
     fill_row(scratch[4 * dim], 1.0, n)

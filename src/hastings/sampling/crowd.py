@@ -80,7 +80,7 @@ class CrowdProcess:
             if self._warm:
                 return
             try:
-                return self._tune(tick)
+                self._tune(tick)
             except Disagreement as found:
                 warn_slow(str(found))
                 self.in_python.add(found.which)
@@ -106,7 +106,7 @@ class CrowdProcess:
         streams_seed, tuning_seed = np.random.SeedSequence(request.seed).spawn(2)
         fits = any(part.move is DEFAULT for part in program.parts)
         walkers = max(self.walkers, FEWEST_WALKERS) if fits else self.walkers
-        checks = compare(self._runner.machine, program.start[:1], near_mass=False)
+        compare(self._runner.machine, program.start[:1], near_mass=False)
 
         # Each walker gets its own call, since a noisy function must not be merged.
         start = program.start[np.arange(walkers) % len(program.start)]
@@ -116,10 +116,10 @@ class CrowdProcess:
         problems = unreachable(trials, program)
         stages = crowd, request.warmup, np.random.default_rng(tuning_seed)
         warm, self._notes = guard.warm_up(*stages) if guard else (warm_up(trials, program, *stages), ())
-        checks += self._compare(warm.crowd.state[None])
+        self._compare(warm.crowd.state[None])
 
         state, streams = warm.crowd.state[:, : self.walkers], warm.crowd.streams[:, : self.walkers]
-        self._spent += trials.ledger + Ledger(checks)
+        self._spent += trials.ledger
         self._warmup, self._journal = warm.crowd.step, None
         self._warm = replace(warm, crowd=Crowd(state, streams, warm.crowd.step), problems=(*warm.problems, *problems))
         self._tally = np.zeros((self._plan.tally_starts[-1], 2), np.int64)
@@ -138,7 +138,7 @@ class CrowdProcess:
         assert self._warm
         return self.request.program.plan(self._warm.tuning)
 
-    def _compare(self, draws: np.ndarray) -> int:
+    def _compare(self, draws: np.ndarray) -> None:
         """Check the compiled functions at a few of the ``(draws, rows, walkers)``, and beyond them.
 
         Where compiled code wrongly gave -inf no walker would go, so the draws alone could not show it.
@@ -151,7 +151,7 @@ class CrowdProcess:
             extremes = states[[states[:, :dim].sum(axis=1).argmin(), states[:, :dim].sum(axis=1).argmax()], :dim]
             with np.errstate(all="ignore"):
                 x = np.vstack([x, 2 * extremes - x[-1]])
-        return compare(self._runner.machine, np.unique(x, axis=0), near_mass=True)
+        compare(self._runner.machine, np.unique(x, axis=0), near_mass=True)
 
     def advance(self, out: np.ndarray, tick: Tick) -> int:
         assert self._runner and self._warm
@@ -163,15 +163,12 @@ class CrowdProcess:
         filled = (done % thin + steps) // thin
         crowd, tally, ledger = self._runner.advance(self._plan, crowd, steps, out[:filled], done, thin, False)
         if filled == len(out) and done + steps >= 4 * self._checked:
-            ledger += Ledger(self._compare(out))
+            self._compare(out)
             self._checked = done + steps
         if self._evidence and witnessed:
             self._evidence = self._evidence.with_steps(self._warm.crowd, crowd)
-        self._warm, self._tally, self._ledger = (
-            replace(self._warm, crowd=crowd),
-            self._tally + tally,
-            self._ledger + ledger,
-        )
+        self._warm = replace(self._warm, crowd=crowd)
+        self._tally, self._ledger = self._tally + tally, self._ledger + ledger
         return filled
 
     def state(self) -> dict[str, np.ndarray]:

@@ -49,7 +49,7 @@ def sample(
     """Draw from the law whose density is in proportion to ``exp(log_density(x, *args, **kwargs))``.
 
     Args:
-        log_density: Unnormalised, and ``-inf`` outside the support. Further items of a returned tuple are kept as blobs.
+        log_density: Unnormalised, and ``-inf`` outside the support. Further items of a tuple are kept as blobs.
         init: A scalar, one point, or one point for each walker.
         bounds: ``(low, high)`` for each parameter, or one pair for all. The function is never called outside them.
         names: Of the parameters.

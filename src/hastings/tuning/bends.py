@@ -19,7 +19,7 @@ Factors = tuple[int, ...]
 
 
 def bend(plain: Component, x: np.ndarray, effective: float, with_terms: bool) -> Component:
-    """``plain`` is the ellipse of the points' own mean and covariance, and ``effective`` is what the points are worth."""
+    """``plain`` is the ellipse of the points' own mean and covariance, and ``effective`` is their ESS."""
     whitened = np.ascontiguousarray(plain.forward(x)[0].T)
     worth = min(effective / len(x), 1.0)
     seen, mixing = np.empty((3 * plain.dim * with_terms, len(x))), np.eye(plain.dim)

@@ -114,6 +114,7 @@ def _read_sides(rises: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarra
     one_sided = np.where(open_up, up, down) ** 2
     curvature = np.where(open_up & open_down, np.abs(down - up) / reach, np.maximum(one_sided, 1.0))
     stretch = (curvature**-0.5).clip(1 / 30, 2 + 2 * (np.abs(slope) > 1e-3))
+    stretch[(rises == 0).all(axis=0)] = 1.0  # stretching a flat direction would only hide that it runs away
     return slope.clip(-1e100, 1e100), np.where((stretch > 0.5) & (stretch < 2), 1.0, stretch)
 
 

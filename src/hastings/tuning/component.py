@@ -110,7 +110,7 @@ def leaned(e: np.ndarray, lean: float, gain: float, offset: float) -> tuple[np.n
 def triangle(frame: np.ndarray) -> np.ndarray:
     """The lower-triangular L with L Lᵀ = frame frameᵀ. QR on scaled rows squares neither units nor condition."""
     lengths = np.abs(frame).max(axis=1, keepdims=True)
-    factor = np.linalg.qr((frame / lengths).T, mode="r").T
+    factor = np.transpose(np.linalg.qr((frame / lengths).T, mode="r"))
     diagonal = np.diag(factor).copy()
     factor *= np.where(diagonal < 0, -1.0, 1.0)
     np.fill_diagonal(factor, np.maximum(np.abs(diagonal), 1e-16))

@@ -28,7 +28,7 @@ Recipe = Callable[[np.ndarray, float], Component]
 def refit(
     old: Component, x: np.ndarray, held_out: np.ndarray, effective: float, space: Space, ambitious: bool
 ) -> tuple[Component, float]:
-    """The best fit, and the log-density that it gains over the old one on a held-out draw. ``ambitious`` allows terms."""
+    """The best fit, and the log-density that it gains on a held-out draw. ``ambitious`` allows terms."""
     train, test = x[~held_out], x[held_out]
     if min(len(train), len(test)) < 8:
         return old, 0.0
@@ -110,7 +110,7 @@ def _with_tails(component: Component, x: np.ndarray) -> Component:
 
 
 def _choose_warps(x: np.ndarray, space: Space, heavy: np.ndarray | bool) -> tuple[Warps, Warps]:
-    """The warps that make the draws most nearly normal: first with asinh only where it must be, then also where it helps."""
+    """The warps that make the draws most nearly normal: with asinh only where it must be, and also where it helps."""
     x = x[:: -(-len(x) // 2000)]
     low, middle, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
     none, bounds = warping.identity(space.dim), warping.of_bounds(space, middle, 1e3 * x.std(axis=0))

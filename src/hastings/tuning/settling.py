@@ -57,7 +57,7 @@ def settle(
         # A hot rung need only lose the memory of its energy.
         tamed = _tamed(watched[..., :256])
         each = windows.effective_draws(tamed, 4, pooled=False) / tamed.shape[2]
-        effective = float(np.median(each)) * crowd.walkers
+        effective = max(float(np.median(each)) * crowd.walkers, 2.0)
         knobs = {key: knob.with_draws(x[len(x) // 2 :], effective / 2) for key, knob in knobs.items()}
         calm = (each[-1] if hot else each.min()) > 14 and all(knob.settled for knob in knobs.values())
         if (calm and not exactly) or last - crowd.step <= ROUNDS * length:

@@ -1,4 +1,4 @@
-"""The stages of warm-up, in order. Nothing is tuned after them, so the kept chain is a true Metropolis-Hastings chain."""
+"""The stages of warm-up, in order. Nothing is tuned after them, so the kept chain is a true Markov chain."""
 
 from dataclasses import dataclass, field, replace
 

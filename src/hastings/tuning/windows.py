@@ -34,7 +34,7 @@ def runaway(space: Space, x: np.ndarray, usual: np.ndarray) -> str | None:
     """The problem, if the ``(n, dim)`` points have spread to a billion times their usual size, or sunk into a bound."""
     gap = np.median(np.minimum(x - space.low, space.high - x), axis=0)
     gone = ~(spread(x) < 1e9 * usual) | ~(np.abs(x).max(axis=0) < 1e100) | ((gap < 1e-100 * usual) & ~space.discrete)
-    return describe_runaway(space, gone) if gone.any() else None
+    return describe_runaway(space, gone | (spread(x) > 1e4 * usual)) if gone.any() else None
 
 
 def describe_runaway(space: Space, gone: np.ndarray) -> str:
@@ -42,5 +42,5 @@ def describe_runaway(space: Space, gone: np.ndarray) -> str:
     listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
     return (
         f"{listed} {'runs' if len(names) == 1 else 'run'} away: the density does not fall off in that direction, so "
-        "there is no law to sample. Give a proper prior or bounds, and check that the function depends on each parameter."
+        "there is no law to sample. Give a proper prior or bounds, and check that the function uses each parameter."
     )
