@@ -65,6 +65,7 @@ def test_a_fault_planted_in_a_built_in_proposal_is_caught():
         (hs.targets.Weights([1, 1]), 0, proposals.Table([[0, 1], [1, 0]]), ["periodic"]),
         (hs.targets.Weights([1, 2, 3, 4, 5]), 0, proposals.Lattice(2), ["unreachable"]),
         (hs.targets.Weights([1, 2, 0, 4]), 0, proposals.Lattice(), ["unreachable"]),
+        (hs.targets.Weights(THREE), "a", proposals.Table(LOPSIDED, ["a", "b", "c"]), []),
         (lambda s: float(len(s)), "a", proposals.Table(LOPSIDED, ["a", "bb", "ccc"]), []),
     ],
 )

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -103,6 +104,16 @@ def test_a_python_proposal_costs_few_counted_calls_and_shows_its_progress(monkey
     assert on.evaluations == len(calls) and len(draws) < 60_000 and stages.count("auditing the move") > 50
     off = run(False)
     assert 0 < on.evaluations - off.evaluations == on.warmup_evaluations - off.warmup_evaluations < 300
+
+
+def test_it_sends_its_calls_to_an_executor():
+    case = CONTROLS["10 sweep in parts"]
+    with ThreadPoolExecutor(2) as pool:
+        spread = sample(case, executor=pool)
+        with pytest.raises(AuditError):
+            sample(FAULTS["8 omitted"], executor=pool)
+    alone = sample(case)
+    assert np.array_equal(spread.draws, alone.draws) and spread.evaluations == alone.evaluations
 
 
 def test_ctrl_c_stops_it(monkeypatch):
