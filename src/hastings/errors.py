@@ -1,5 +1,7 @@
 """The exceptions and warnings that the library raises."""
 
+import math
+
 
 class HastingsError(Exception):
     """The base of every error that the library raises."""
@@ -23,3 +25,9 @@ class ConvergenceWarning(UserWarning):
 
 class SlowWarning(UserWarning):
     """A function runs in Python because it could not be compiled."""
+
+
+def in_words(size: float) -> str:
+    """A number of bytes, for a message."""
+    power = min(int(math.log10(max(size, 1)) // 3), 6)
+    return f"{size / 1000**power:,.1f} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB', 'EB')[power]}"

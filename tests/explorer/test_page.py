@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 import pytest
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
@@ -127,7 +128,9 @@ def test_the_histogram_settles_on_the_predicted_wrong_law(open_page):
     expect(page.locator("#break-reason")).to_contain_text("Repeats")
     expect(page.locator("#break-count")).to_have_text("300,000 steps")
     target, predicted, sampled = map(float, cells(page, "moments")[1])
-    assert target == 1 and predicted > 1.3
+    x = np.linspace(-8, 8, 801)  # a state's share of the accepted moves is the flow out of it, here at a width of 6
+    flow = np.exp(-np.maximum.outer(x**2, x**2) / 2 - np.subtract.outer(x, x) ** 2 / 72).sum(axis=1)
+    assert target == 1 and predicted == pytest.approx(np.average(x**2, weights=flow), abs=0.01)
     assert sampled == pytest.approx(predicted, abs=4.5 * predicted * math.sqrt(2 * 2 / 60_000) + 0.01)
 
 

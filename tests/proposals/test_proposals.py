@@ -74,7 +74,7 @@ def test_a_correlated_step_can_wrap():
     ],
 )
 def test_a_correlated_normal(proposal):
-    assert_correlated_normal(hs.sample(normal, [1, -1], (PRECISION,), move=proposal, walkers=128, draws=1000, seed=1))
+    assert_correlated_normal(hs.sample(normal, [1, -1], (PRECISION,), move=proposal, walkers=128, draws=2000, seed=1))
 
 
 @pytest.mark.parametrize(

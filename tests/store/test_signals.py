@@ -106,9 +106,9 @@ init, move = [0.5, -0.5], hs.proposals.Gaussian()
 """
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_the_command_stops_its_workers_and_resumes_on_a_cluster(tmp_path, monkeypatch, number, status):
-    """The signal goes to the whole group, as from a terminal or a batch system."""
+    """A terminal or a batch system signals the whole group. ``kill -9`` reaches the command alone."""
     (tmp_path / "model.py").write_text(MODEL)
     folder = tmp_path / "run"
     command = [
@@ -134,7 +134,7 @@ def test_the_command_stops_its_workers_and_resumes_on_a_cluster(tmp_path, monkey
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
         workers = process.children()
-        os.killpg(process.pid, number)
+        (os.kill if number == signal.SIGKILL else os.killpg)(process.pid, number)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == status
     alive = psutil.wait_procs(workers, 1)[1]

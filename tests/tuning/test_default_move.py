@@ -68,6 +68,11 @@ def test_an_improper_target_stops_and_names_the_parameter(log_density, bounds, m
     assert any("loose" in problem and " away" in problem for problem in run.problems)
 
 
+def test_a_density_that_rises_without_end_runs_away():
+    with pytest.warns(hs.ConvergenceWarning, match="x runs away"):
+        hs.sample(lambda x: x, 1e4, seed=1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_cauchy(seed):
     run = hs.sample(lambda x: -np.log1p(x * x), 0.0, ess=10_000, seed=seed)

@@ -1,16 +1,14 @@
 """``hastings audit``: test the move of a model file."""
 
-import contextlib
 import json
 import sys
-import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from hastings.cli.sample import _prints_diverted, _show_slowness_plainly
+from hastings.cli.terminal import running_a_model
 from hastings.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,8 +32,7 @@ def command(file: Path, as_json: bool, **options: Any) -> None:
     from hastings.auditing import audit
     from hastings.cli.model import load
 
-    with _prints_diverted() if as_json else contextlib.nullcontext(), warnings.catch_warnings():
-        _show_slowness_plainly()
+    with running_a_model(as_json):
         model = load(file)
         if model.move is None:
             raise InputError(f"{file} does not define move, so there is nothing to audit.")

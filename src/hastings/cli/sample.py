@@ -1,12 +1,9 @@
 """``hastings sample``: draw from a model file, a formula or a ready target."""
 
-import contextlib
 import json
 import math
 import os
 import sys
-import warnings
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hastings.cli import choices
-from hastings.errors import ConvergenceWarning, HastingsError, InputError, SlowWarning
+from hastings.cli.terminal import running_a_model
+from hastings.errors import InputError
 
 if TYPE_CHECKING:
     from hastings.cli.model import Model
@@ -66,18 +64,17 @@ def command(file: Path | None, output: Path | None, report: Path | None, as_json
       hastings sample --target gaussian:2 --proposal uniform --scale 3
       hastings sample model.py --ess 10000 --output draws.csv
     """
+    from hastings.cli.workers import executor_for
     from hastings.results.export import write_csv, write_npz
     from hastings.sampling.sample import sample
 
     settings = {
         name: options[name] for name in ("walkers", "warmup", "draws", "ess", "thin", "seed", "threads", "path")
     }
-    with _prints_diverted() if as_json else contextlib.nullcontext(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict is printed in full
-        _show_slowness_plainly()
+    with running_a_model(as_json):
         model = _model(file, options)
         try:
-            with _executor(options["processes"], options["scheduler"]) as executor:
+            with executor_for(options["processes"], options["scheduler"]) as executor:
                 run = sample(**vars(model), **settings, executor=executor)
         except KeyboardInterrupt:
             resume = " The same command resumes it." if options["path"] else ""
@@ -169,65 +166,3 @@ def _find_start(model: "Model") -> Any:
         if np.isfinite(values).any():
             return points[np.where(np.isfinite(values), values, -np.inf).argmax()]
     raise InputError("No point was found where the density is positive and finite: give one with --init.")
-
-
-@contextlib.contextmanager
-def _executor(processes: int | None, scheduler: str | None) -> Iterator[Any]:
-    if processes and scheduler:
-        raise click.UsageError("Give only one of --processes and --scheduler.")
-    if processes:
-        import multiprocessing
-        import signal
-        from concurrent.futures import ProcessPoolExecutor
-
-        # Ctrl-C reaches every process of the terminal, and only this one should act on it.
-        deaf = (signal.SIGINT, signal.SIG_IGN)
-        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), signal.signal, deaf)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            for worker in multiprocessing.active_children():
-                worker.kill()
-    elif scheduler:
-        with _client(scheduler) as client:
-            yield client
-    else:
-        yield None
-
-
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise HastingsError("--scheduler needs Dask: install it with pip install 'hastings[dask]'.") from error
-    try:
-        return Client(address)
-    except (OSError, ValueError) as error:
-        raise HastingsError(f"No Dask scheduler answers at {address} ({error}): check that it is running.") from error
-
-
-@contextlib.contextmanager
-def _prints_diverted() -> Iterator[None]:
-    """What a model prints goes to stderr, also from C code and from worker processes."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
-
-
-def _show_slowness_plainly() -> None:
-    """As one line, without the place in our own source that Python would quote."""
-    usual = warnings.showwarning
-
-    def show(message: Any, category: Any, *rest: Any, **named: Any) -> None:
-        if category is SlowWarning:
-            click.echo(f"Warning: {message}", err=True)
-        else:
-            usual(message, category, *rest, **named)
-
-    warnings.showwarning = show

@@ -50,7 +50,7 @@ def _load(path: Path, rescale: bool) -> tuple[Any, Any, Iterable[str]]:
 
         rows, columns, entries = io.mminfo(path)[:3]
         require_memory(100 * (rows + entries), f"A {rows:,} by {columns:,} matrix with {entries:,} entries", "")
-        matrix = io.mmread(path)
+        matrix = io.mmread(path, spmatrix=False)
         return matrix, None, map(str, matrix.data if sparse.issparse(matrix) else matrix.flat)
     require_memory(60 * path.stat().st_size, f"Reading {path}", "Save the matrix as .npy or .npz.")
     table = read_table(path.read_text(encoding="utf-8-sig"))

@@ -2,7 +2,7 @@
 
 import psutil
 
-from hastings.errors import HastingsError, TooLargeError
+from hastings.errors import HastingsError, TooLargeError, in_words
 
 
 class ResolutionError(HastingsError, ArithmeticError):
@@ -13,10 +13,4 @@ def require_memory(size: float, what: str, way_out: str) -> None:
     """Refuse ``what`` if its ``size`` in bytes is more than half of this machine's memory."""
     limit = psutil.virtual_memory().total / 2
     if size > limit:
-        raise TooLargeError(
-            f"{what} would take {_in_units(size)} of memory; the limit is {_in_units(limit)}. {way_out}"
-        )
-
-
-def _in_units(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size < 1e12 else f"{size / 1e12:,.1f} TB"
+        raise TooLargeError(f"{what} would take {in_words(size)} of memory; the limit is {in_words(limit)}. {way_out}")

@@ -19,7 +19,7 @@ from hastings.compile.python import StreamGenerator
 from hastings.engine.accept import accepts
 from hastings.engine.streams import seed_streams
 from hastings.errors import DensityError, SlowWarning
-from hastings.jit import OPTIONS, inline
+from hastings.jit import OPTIONS, cached, inline
 from hastings.particles.sites import Model
 
 ENERGY, ACCEPTED, SQUARES = range(3)
@@ -48,7 +48,7 @@ def _observe(state: np.ndarray, row: np.ndarray, model: Model) -> None:
         row[column] = observer(state)
 
 
-def _sweeper(propose: Any, observe: Any) -> Any:
+def _sweeper(propose: Any, observe: Any, accepts: Any) -> Any:
     def sweep(data: Any, rng: Any, state: Any, pending: Any, sums: Any, beta: float, trials: int, row: Any) -> None:
         energy, accepted, squares = sums[ENERGY], sums[ACCEPTED], sums[SQUARES]
         flat, value = state.flat, pending.flat
@@ -70,12 +70,17 @@ def _model_first(function: Any) -> Any:
     return lambda model, *leading: function(*leading, model)
 
 
-_python_sweep = _sweeper(_model_first(_propose), _model_first(_observe))
+@cached
+def _accepts_for_python(log_ratio: float, u: float, barker: bool) -> bool:
+    return accepts(log_ratio, u, barker)
+
+
+_python_sweep = _sweeper(_model_first(_propose), _model_first(_observe), _accepts_for_python)
 
 
 @functools.cache  # a scan over temperatures compiles once
 def _compiled_sweeps(propose: Any, observe: Any) -> Any:
-    sweep = inline(_sweeper(propose, observe))
+    sweep = inline(_sweeper(propose, observe, accepts))
 
     @numba.njit(_nrt=False, **OPTIONS)  # without it, each trial would count references to the arrays
     def sweeps(data: Any, live: Any, saved: Any, pending: Any, beta: float, trials: int, out: Any, row: Any) -> None:

@@ -51,7 +51,7 @@ def _propose(block: Block) -> int:
 
 @cached
 def _alias(starts: np.ndarray, cuts: np.ndarray, aliases: np.ndarray, stack: np.ndarray) -> None:
-    """Walker's alias table for each row, by Vose's method. ``cuts`` starts as each probability times its row's length."""
+    """Walker's alias table for each row, by Vose's method. ``cuts`` starts as probability times the row's length."""
     for row in range(len(starts) - 1):
         small, large = starts[row], starts[row + 1]  # two stacks, growing from the ends of the row
         for k in range(starts[row], starts[row + 1]):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hastings.errors import TooLargeError
+from hastings.errors import TooLargeError, in_words
 from hastings.results.facts import Facts
 from hastings.results.record import MemoryRecord, Record
 from hastings.sampling.process import Process
@@ -46,11 +46,6 @@ class Sink(Protocol):
     def record(self) -> Record: ...
 
     def close(self) -> None: ...
-
-
-def in_words(size: float) -> str:
-    power = min(int(np.log10(max(size, 1)) // 3), 6)
-    return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB', 'EB')[power]}"
 
 
 def free_memory() -> int:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hastings.errors import InputError
+from hastings.errors import InputError, in_words
 from hastings.results.facts import Facts
 from hastings.results.record import Record
 from hastings.store import files, plain, segments
@@ -81,7 +81,7 @@ class DiskSink:
         needed, free = (self.goal - self.draws) * draw_size, shutil.disk_usage(self._folder.path).free
         if needed > free:
             warnings.warn(
-                f"The draws need {needed / 1e9:,.1f} GB, and {self._folder.path} has {free / 1e9:,.1f} GB free. The "
+                f"The draws need {in_words(needed)}, and {self._folder.path} has {in_words(free)} free. The "
                 "run will stop when the disk is full. Ask for fewer draws, or keep one step in many with thin=.",
                 stacklevel=4,
             )

@@ -68,7 +68,7 @@ class _Search:
         return np.where(np.isfinite(values), values, -np.inf)
 
     def mattering(self) -> list[Peak]:
-        return [peak for peak in self.peaks if peak.log_mass > self.peaks[0].log_mass - NEGLIGIBLE]
+        return [peak for peak in self.peaks if self.peaks[0].log_mass - peak.log_mass < NEGLIGIBLE]
 
     def summits(self) -> list[Peak]:
         return [peak for k, peak in enumerate(self.mattering()) if peak.summit or k == 0]

@@ -1,0 +1,57 @@
+"""Every script in examples/ runs, converges and prints the known answer."""
+
+import re
+import runpy
+
+import numpy as np
+import pytest
+from hard_targets import tau_moments
+from support import ROOT, assert_mean, reference
+
+EXAMPLES = ROOT / "examples"
+pytestmark = pytest.mark.filterwarnings("error::hastings.ConvergenceWarning", "error::hastings.SlowWarning")
+
+
+@pytest.fixture
+def run_script(tmp_path, monkeypatch):
+    def run(name):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.syspath_prepend((EXAMPLES / name).parent)
+        return runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+
+    return run
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("textbook/[0-9]*.py")))
+def test_the_textbook_chains_print_their_exact_values(name, run_script, capsys):
+    run_script(f"textbook/{name}")
+    rows = re.findall(r"(.*?) +sampled +(\S+) ± (\S+) +exact +(\S+)", capsys.readouterr().out)
+    assert len(rows) >= 2
+    for label, sampled, error, exact in rows:
+        assert abs(float(sampled) - float(exact)) <= 4.5 * float(error) + 1e-5, label  # five decimals are printed
+
+
+def test_the_microwave_background(run_script, capsys):
+    run_script("microwave_background.py")
+    assert "T = 2.725015 ± 0.000008 K" in capsys.readouterr().out
+
+
+def test_the_sea_levels_agree_with_quadrature(run_script):
+    script = run_script("sea_levels.py")
+    grid = np.meshgrid(np.linspace(3.7, 4.05, 150), np.linspace(0.1, 0.4, 150))
+    z = (script["levels"][:, None, None] - grid[0]) / grid[1]
+    weights = np.exp((-z - np.exp(-z)).sum(axis=0) - 66 * np.log(grid[1]))
+    exact = {"location": grid[0], "scale": grid[1], "100-year level": script["century_level"](grid)}
+    for name, values in exact.items():
+        assert_mean(script["run"][name], np.average(values, weights=weights))
+
+
+def test_the_examples_carry_the_published_tables():
+    firas = np.loadtxt(reference("firas/firas_monopole_spec_v1.txt"), usecols=(0, 1, 3))
+    assert np.array_equal(np.loadtxt(EXAMPLES / "firas.csv", delimiter=","), firas)
+    levels = np.loadtxt(reference("extremes/portpirie.csv"), delimiter=",", skiprows=1, usecols=1)
+    assert np.array_equal(runpy.run_path(str(EXAMPLES / "sea_levels.py"))["levels"], levels)
+
+
+def test_gibbs_within_metropolis(run_script):
+    assert_mean(run_script("eight_schools.py")["run"]["tau"], tau_moments()[0])
