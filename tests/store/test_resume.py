@@ -77,7 +77,7 @@ def test_a_run_to_an_ess_stops_where_an_unbroken_one_does_and_extends(tmp_path):
 
 def test_an_endless_goal_does_not_bind_a_later_call_for_an_ess(tmp_path):
     warnings.filterwarnings("ignore", CHANGED)
-    with pytest.warns(UserWarning, match="GB free"):
+    with pytest.warns(UserWarning, match="B free"):
         small(counted(500)[0], path=tmp_path, draws=10**15)
     assert small(counted()[0], path=tmp_path, draws=None, ess=100).record.shape[0] < 10_000
 

@@ -68,11 +68,12 @@ def widths(heights: Heights, place: np.ndarray, height: float, directions: np.nd
 def climb(
     heights: Heights, places: np.ndarray, values: np.ndarray, frame: np.ndarray, known: list[Peak], rounds: int
 ) -> list[Peak]:
-    """BFGS in factored form from each place. A climb that reaches a known peak is dropped."""
+    """BFGS in factored form from each place. A climb that nears a known peak, or a higher one's top, is dropped."""
     count, dim = places.shape
     places, values, frames = places.copy(), values.copy(), np.tile(frame, (count, 1, 1))
     steps, slopes, stalls = np.zeros((count, dim)), np.zeros((count, dim)), np.zeros(count, int)
     dropped, active, reaches = np.zeros(count, bool), np.arange(count), np.full((count, 1), _STEP)
+    tops: list[Peak] = []
     for _ in range(rounds):
         place, value, frame = places[active], values[active], frames[active]
         sides = heights(place[:, None] + _SIDES[..., None] * reaches[active, None] * frame.transpose(0, 2, 1))
@@ -81,7 +82,7 @@ def climb(
         frame, slope = _update(frame * stretch[:, None], slope * stretch, step, change)
 
         length = np.linalg.norm(slope, axis=1, keepdims=True)
-        step = _STRIDES[:, None, None] * slope
+        step = _strides(len(active))[:, None, None] * slope
         tried = place + np.einsum("cij,scj->sci", frame, step)
         results = heights(tried)
         best, each = results.argmax(axis=0), np.arange(len(active))
@@ -96,14 +97,22 @@ def climb(
             gain[:, None] < 0.1 * length**2, np.maximum(reaches[active] / 5, 0.004), reaches[active]
         )
 
-        for peak in known:
-            dropped[active] |= (peak.standardise(places[active]) ** 2).sum(axis=1) < max(4, dim / 2)
         tame = np.abs(places[active]).max(axis=1) + np.abs(frame).max(axis=(1, 2)) < _LONGEST
+        tops += [Peak(places[k], values[k], frames[k]) for k in active[settled & tame & (stalls[active] >= 6)]]
+        for peak in (*known, *tops):
+            near = (peak.standardise(places[active]) ** 2).sum(axis=1) < max(4, dim / 2)
+            dropped[active] |= near & ((peak in known) | (values[active] < peak.height))
         active = active[~dropped[active] & (stalls[active] < 6) & tame]
         if not len(active):
             break
     kept = ~dropped & np.isfinite(frames).all(axis=(1, 2))
     return [Peak(places[k], values[k], frames[k]) for k in np.flatnonzero(kept)]
+
+
+def _strides(climbs: int) -> np.ndarray:
+    """The lengths to try. Workers that would idle in a batch short of a multiple of 32 make the search finer."""
+    spare = -len(_STRIDES) * climbs % 32 // climbs
+    return np.append(_STRIDES, np.geomspace(0.2, 8, spare + 2)[1:-1])
 
 
 def _read_sides(rises: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
