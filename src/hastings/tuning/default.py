@@ -21,6 +21,8 @@ FEWEST_WALKERS = 32
 MOST_DIMENSIONS = 1000
 GOOD_RATE = 0.5
 """If fewer jumps than this are accepted, it is worth looking for terms that bend the fit."""
+THIN = 2.5
+"""A fit is too thin if log π/q exceeds its median by this at one draw in a hundred."""
 MOST_WINDOWS = 80
 MOST_POINTS = 8192
 """How many draws one fit reads, in few dimensions."""
@@ -109,7 +111,7 @@ def _refine(
     space, dim, walkers = program.space, program.space.dim, crowd.walkers
     last = crowd.step + (allowed or max(60_000 * min(dim, 50) // walkers, 400))
     wanted, steps, usual = min(300 + 50 * dim, 3000), max((1024 + 32 * dim) // walkers, 16), None
-    most_draws, ambitious = max(max(MOST_POINTS, 60 * dim) // walkers, 4), False
+    most_draws, ambitious, stalls = max(max(MOST_POINTS, 60 * dim) // walkers, 4), False, 0
 
     def plan() -> Plan:
         return Plan((program.operation(part, Tuning({(part, 0): fit.pack()})),))
@@ -127,14 +129,20 @@ def _refine(
         z = fit.standardise(x)
         signs = np.column_stack([z, np.log((z * z).sum(axis=1))]).reshape(len(brief), -1, dim + 1)
         effective = float(np.quantile(windows.effective_draws(signs.transpose(0, 2, 1)), 0.3))
-        x, held_out = _lessons(fit, window, len(x), rng)
+        states = windows.points(window)
+        excess = states[:, -1] - np.logaddexp.reduce(fit.log_densities(states[:, :-1]), axis=0)
+        excess -= np.median(excess)
+        x, held_out = _lessons(fit, window, excess, len(x), rng)
         fit, jumps = fit.with_tally(tally), jump_rate(tally)
         if crowd.step == last:
             break
         fit, gain = fit.with_draws(x, held_out, effective, space, ambitious)
         # Calls of a Python function are dear, so a fair fit will do for one.
         stalled = gain < 0.04 + 0.005 * dim or (not trials.model.compiled[0] and jumps > 0.35 and gain < 0.5)
-        if stalled and effective > wanted * (1 if jumps < GOOD_RATE else 0.5) and (ambitious or jumps > GOOD_RATE):
+        enough = effective > wanted * (1 if jumps < GOOD_RATE else 0.5) and (ambitious or jumps > GOOD_RATE)
+        stalls = stalls + 1 if stalled and enough else 0
+        # Beyond where the fit is too thin, as in a funnel's neck, lies mass that no walker has reached yet.
+        if stalls > (2 if ambitious and np.quantile(excess, 0.99) > THIN else 0):
             break
         if gain < 0.5 + 0.1 * dim:
             ambitious = ambitious or jumps < GOOD_RATE
@@ -144,19 +152,19 @@ def _refine(
     return fit, crowd, _unresolved(fit, program)
 
 
-def _lessons(fit: Fit, window: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The draws to fit, and which of them to hold out.
+def _lessons(
+    fit: Fit, window: np.ndarray, excess: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The draws to fit, and which of them to hold out. ``excess`` is log π/q at each, less its median.
 
     A window with draws to spare gives more of those where walkers stick because the fit is too thin, and of those far
     out along its first coordinates, where its terms would otherwise have to extrapolate.
     """
-    states = windows.points(window)
-    x, held_out = states[:, :-1], np.tile(np.arange(window.shape[2]) % 4 == 1, len(window))
+    x, held_out = windows.points(window[:, :-1]), np.tile(np.arange(window.shape[2]) % 4 == 1, len(window))
     if len(x) == count:
         return x, held_out
-    excess = states[:, -1] - np.logaddexp.reduce(fit.log_densities(x), axis=0)
     fresh = np.diff(window[:, -1], axis=0, prepend=np.nan).ravel() != 0
-    favour = np.where(fresh, (excess - np.median(excess) - 0.5).clip(0, 2.5), 0.0)
+    favour = np.where(fresh, (excess - 0.5).clip(0, 2.5), 0.0)
     if any(component.terms for component in fit.components):
         favour = np.maximum(favour, (0.4 * (fit.standardise(x)[:, :3] ** 2).max(axis=1) - 0.8).clip(0, 3) * fresh)
     chosen = np.sort(np.argpartition(-favour - rng.gumbel(size=len(x)), count)[:count])
