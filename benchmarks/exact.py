@@ -1,28 +1,13 @@
-"""Exact chains: stationary laws beside QuantEcon's, and how the lattice chain scales with its size.
+"""Exact chains.
 
-pip install quantecon
-python benchmarks/exact.py [--quick]
+scaling  how the lattice chain's time and memory grow with its size
+dense    stationary laws beside QuantEcon's, which needs: pip install quantecon
 """
 
-import argparse
-import resource
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-
 import numpy as np
+from common import best_of, header, in_new_process, main, peak_bytes, row
 
 import hastings as hs
-
-
-def best_of(repeats, work):
-    """The shortest time, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def lattice_gaussian(size):
@@ -30,8 +15,10 @@ def lattice_gaussian(size):
     return hs.transition_matrix(lambda x: -0.5 * x * x, x, move=hs.proposals.Lattice(16 / (size - 1)))
 
 
-def dense_laws(size):
+def dense(quick):
     import quantecon
+
+    size = 201 if quick else 2001
 
     def theirs(P):
         return quantecon.MarkovChain(P).stationary_distributions[0]
@@ -43,17 +30,14 @@ def dense_laws(size):
     drifting = np.random.default_rng(1).random((size, size))
     drifting /= drifting.sum(axis=1, keepdims=True)
     theirs(np.full((3, 3), 1 / 3))  # compiles it
-    print(
-        f"| Stationary law of {size:,} states, as a plain array | hastings | QuantEcon | Ratio | Worst relative error |"
-    )
-    print("|---|---|---|---|---|")
+    header(f"Stationary law of {size:,} states, as an array", "hastings", "QuantEcon", "Ratio", "Worst relative error")
     for name, P, law in [
         ("Lattice Gaussian (error against the formula)", lattice.matrix.toarray(), lattice.target),
         ("Dense, not reversible (error against QuantEcon)", drifting, None),
     ]:
         (our_time, found), (their_time, other) = (best_of(3, lambda f=f, P=P: f(P)) for f in (ours, theirs))
         error = np.abs(found / (other if law is None else law) - 1).max()
-        print(f"| {name} | {our_time:.3f} s | {their_time:.3f} s | {their_time / our_time:.1f} | {error:.1e} |")
+        row(name, f"{our_time:.3f} s", f"{their_time:.3f} s", f"{their_time / our_time:.1f}", f"{error:.1e}")
 
 
 def square(side, move):
@@ -73,12 +57,12 @@ def solve(build, warm_up, arguments):
 
     work(warm_up)
     seconds, (error, gap) = best_of(1, lambda: work(arguments))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, error, gap
+    return seconds, peak_bytes() / 1e9, error, gap
 
 
-def scaling(small, side):
-    print("| Build, law and gap | Time | Against the first row | Peak memory | Worst relative error | Gap |")
-    print("|---|---|---|---|---|---|")
+def scaling(quick):
+    small, side = (1000, 20) if quick else (100_000, 300)
+    header("Build, law and gap", "Time", "Against the first row", "Peak memory", "Worst relative error", "Gap")
     first = None
     for name, *job in [
         (f"Lattice Gaussian, {small + 1:,} states", lattice_gaussian, (101,), (small + 1,)),
@@ -86,17 +70,10 @@ def scaling(small, side):
         (f"{side} by {side} lattice", square, (40, "lattice"), (side, "lattice")),
         (f"{side} by {side} lattice, a cycle of two moves (not reversible)", square, (40, "cycle"), (side, "cycle")),
     ]:
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            seconds, gigabytes, error, gap = pool.submit(solve, *job).result()
+        seconds, gigabytes, error, gap = in_new_process(solve, *job)
         first = first or seconds
-        print(f"| {name} | {seconds:.2f} s | {seconds / first:.1f} | {gigabytes:.2f} GB | {error:.1e} | {gap:.6e} |")
+        row(name, f"{seconds:.2f} s", f"{seconds / first:.1f}", f"{gigabytes:.2f} GB", f"{error:.1e}", f"{gap:.6e}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="a smoke test at small sizes")
-    quick = parser.parse_args().quick
-    # A child's peak memory starts from its parent's, so this goes first.
-    scaling(*((1000, 20) if quick else (100_000, 300)))
-    print()
-    dense_laws(201 if quick else 2001)
+    main(__doc__, scaling, dense)

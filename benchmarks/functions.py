@@ -1,35 +1,19 @@
 """One call of each reference log-density: in Python, jitted by plain Numba, and compiled by hastings.
 
-    python benchmarks/functions.py [--quick]
-
-Needs the reference data in ../shared/data. Numba's times are for calls from a jitted loop, with every helper jitted.
+Numba's times are for calls from a jitted loop, with every helper jitted.
 """
 
-import argparse
-import runpy
 import statistics
-import time
-from pathlib import Path
 from types import FunctionType
 
 import numba
 import numpy as np
+from common import best_of, header, main, reference_posteriors, row, use_cores
 
 from hastings.compile.call import BLOCK_FUNCTION, Call, Port
 from hastings.compile.native import compile_call
 
-POSTERIORS = Path(__file__).resolve().parents[2] / "shared" / "data" / "posteriors.py"
 WALKERS = 72
-
-
-def seconds(work, repeats=1):
-    """The shortest time, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def jit_with_helpers(function):
@@ -38,16 +22,22 @@ def jit_with_helpers(function):
     return numba.njit(FunctionType(function.__code__, scope | helpers), error_model="numpy")
 
 
-def with_numba(function, points, data):
+def jitted_loop(function):
     jitted = jit_with_helpers(function)
 
     @numba.njit
-    def loop(points, out, data):
+    def loop(points, data):
+        out = np.empty(len(points))
         for w in range(len(points)):
             out[w] = jitted(points[w], *data)
         return out
 
-    return lambda: loop(points, np.empty(len(points)), data)
+    return loop
+
+
+def with_numba(function, points, data):
+    loop = jitted_loop(function)
+    return lambda: loop(points, data)
 
 
 def with_hastings(function, points, data):
@@ -65,34 +55,30 @@ def measure(prepare, function, points, data, expected):
         np.testing.assert_allclose(work(), expected, rtol=1e-7)
         return work
 
-    wait, work = seconds(first_result)
-    return wait, seconds(work, 50)[0] / len(points)
+    wait, work = best_of(1, first_result)
+    return wait, best_of(50, work)[0] / len(points)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="one posterior only")
-    models = list(runpy.run_path(str(POSTERIORS))["MODELS"].values())[: 1 if parser.parse_args().quick else None]
+def calls(quick):
+    use_cores(1)
     for prepare in (with_numba, with_hastings):  # each side's start-up is left out
         prepare(lambda x: np.exp(x[0]) + np.log(x[0]), np.ones((1, 1)), ())()
-
-    print("| Posterior | ns a call | Speed / Python's | Speed / Numba's | Compile, s | Numba's compile, s |")
-    print("|---|---|---|---|---|---|")
+    header("Posterior", "ns a call", "Speed / Python's", "Speed / Numba's", "Compile, s", "Numba's compile, s")
     ratios = []
-    for model in models:
-        reference, data = model.reference()["parameters"], model.load()
-        mean, sd = np.array([(reference[name]["mean"], reference[name]["sd"]) for name in model.names]).T
+    for name, model in reference_posteriors(quick).items():
+        known, data = model.reference()["parameters"], model.load()
+        mean, sd = np.array([(known[each]["mean"], known[each]["sd"]) for each in model.names]).T
         points = mean + 0.1 * sd * np.random.default_rng(1).normal(size=(WALKERS, len(mean)))
-        python, expected = seconds(lambda f=model.logp, p=points, d=data: [f(x, *d) for x in p], 5)
+        python, expected = best_of(5, lambda f=model.logp, p=points, d=data: [f(x, *d) for x in p])
         (their_wait, theirs), (wait, ours) = (
             measure(prepare, model.logp, points, data, expected) for prepare in (with_numba, with_hastings)
         )
         ratios.append((python / WALKERS / ours, theirs / ours))
-        speeds = f"{ratios[-1][0]:,.0f} | {ratios[-1][1]:.1f}"
-        print(f"| {model.name.split('-')[0]} | {ours * 1e9:,.0f} | {speeds} | {wait:.2f} | {their_wait:.1f} |")
+        speeds = f"{ratios[-1][0]:,.0f}", f"{ratios[-1][1]:.1f}"
+        row(name, f"{ours * 1e9:,.0f}", *speeds, f"{wait:.2f}", f"{their_wait:.1f}")
     python, jitted = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    print(f"| Geometric mean | | {python:,.0f} | {jitted:.1f} | | |")
+    row("Geometric mean", "", f"{python:,.0f}", f"{jitted:.1f}", "", "")
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, calls)

@@ -1,22 +1,18 @@
 """Saving, resuming and spreading a run.
 
-    python benchmarks/long_runs.py [kills] [overhead] [large] [workers] [dask] [--quick]
-
 kills     100 real kill -9s at random times; every run must end with the unbroken run's draws (2 minutes)
 overhead  the cost of path= to a compiled run that keeps one step in a hundred (1 minute)
 large     4 GB of draws of 50 parameters, written and summarised (2 minutes, and 4.1 GB in the temporary folder)
 workers   two worker processes against one, on a function that computes for 10 ms (1 minute)
 dask      how busy 32 Dask threads are, warm-up included, on a function that sleeps for 1 s (3 minutes)
 
-With none named, all are run. It needs a POSIX system, and two idle cores for its timings.
+It needs a POSIX system, and two idle cores for its timings.
 """
 
-import argparse
+import functools
 import multiprocessing
 import random
-import resource
 import statistics
-import sys
 import tempfile
 import time
 import warnings
@@ -25,10 +21,22 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from common import SPAWN, best_of, header, in_new_process, main, peak_bytes, row
 
 import hastings as hs
 
-SPAWN = multiprocessing.get_context("spawn")
+
+def part(measure):
+    """Give it a temporary folder, and print the rows that it yields."""
+
+    @functools.wraps(measure)
+    def run(quick):
+        header("Measure", "Result", "Target")
+        with tempfile.TemporaryDirectory() as folder:
+            for cells in measure(Path(folder), quick):
+                row(*cells)
+
+    return run
 
 
 def normal(x):
@@ -66,6 +74,7 @@ def killable(seed, path, seconds):
     return hs.sample(banana, [0.5, 0.5], (seconds,), draws=300, seed=seed, path=path, compile=False)
 
 
+@part
 def kills(folder, quick):
     """Four runs at a time, since they mostly sleep. Each is killed and resumed until it ends."""
     fork, clock = multiprocessing.get_context("fork"), random.Random(0)
@@ -101,11 +110,10 @@ def kills(folder, quick):
 
 
 def timed(function, *args, **kwargs):
-    began = time.perf_counter()
-    function(*args, **kwargs)
-    return time.perf_counter() - began
+    return best_of(1, lambda: function(*args, **kwargs))[0]
 
 
+@part
 def overhead(folder, quick):
     for name, function, init, draws in (
         ("Gumbel, 1-D", gumbel, 0.0, 16_000),
@@ -132,17 +140,18 @@ def write_and_summarise(path, draws):
     run = hs.sample(normal, np.zeros(50), move=hs.proposals.Gaussian(0.33), walkers=100, draws=draws, seed=1, path=path)
     del run
     worst = max(abs(estimate.sd - 1) for estimate in hs.load(path).summary().values())
-    return worst, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return worst, peak_bytes()
 
 
+@part
 def large(folder, quick):
-    with ProcessPoolExecutor(1, SPAWN) as fresh:
-        worst, peak = fresh.submit(write_and_summarise, folder, 500 if quick else 100_000).result()
+    worst, peak = in_new_process(write_and_summarise, folder, 500 if quick else 100_000)
     size = sum(file.stat().st_size for file in folder.iterdir())
     what = f"Peak resident memory to write, open and summarise {size / 1e9:.2f} GB (every sd within {worst:.3f} of 1)"
     yield what, f"{peak / 1e9:.2f} GB", "under 1 GB"
 
 
+@part
 def workers(folder, quick):
     """The default move, search and warm-up included. The pools are started beforehand."""
     options, seconds = {"draws": 5 if quick else 30, "seed": 1, "compile": False}, {}
@@ -159,6 +168,7 @@ def workers(folder, quick):
     )
 
 
+@part
 def dask(folder, quick):
     """The default move until it has converged. The clock runs from the call of sample to its return."""
     from distributed import Client
@@ -175,21 +185,6 @@ def dask(folder, quick):
     yield f"Busy share of 32 Dask threads ({calls})", f"{busy:.1%}", "at least 85%"
 
 
-def main():
-    measures = {measure.__name__: measure for measure in (kills, overhead, large, workers, dask)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME")
-    parser.add_argument("--quick", action="store_true", help="a smoke test, whose figures mean nothing")
-    options = parser.parse_args()
-    if unknown := set(options.names) - measures.keys():
-        parser.error(f"choose from {', '.join(measures)}, not {', '.join(unknown)}")
-    warnings.simplefilter("ignore", hs.ConvergenceWarning)
-    print("| Measure | Result | Target |\n|---|---|---|", flush=True)
-    for name in options.names or measures:
-        with tempfile.TemporaryDirectory() as folder:
-            for row in measures[name](Path(folder), options.quick):
-                print("|", " | ".join(row), "|", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", hs.ConvergenceWarning)
+    main(__doc__, large, kills, overhead, workers, dask)
