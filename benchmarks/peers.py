@@ -63,7 +63,7 @@ def emcee_until_1000(model, centre, size):
     steps, most, seconds = 500, MOST_CALLS // sampler.nwalkers, 0.0
     while True:
         began = time.perf_counter()
-        state = sampler.run_mcmc(state, steps - sampler.iteration)
+        state = sampler.run_mcmc(state, steps - sampler.iteration, skip_initial_state_check=True)
         seconds += time.perf_counter() - began
         half = sampler.get_chain(discard=steps // 2).transpose(1, 0, 2)
         found = ess(half[:, :: max(steps // 8000, 1)])

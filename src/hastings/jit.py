@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.registry import CPUDispatcher
 
 # No fastmath: it would accept NaN candidates, and make a walker's draws depend on its place in a vector.
@@ -45,10 +45,17 @@ def cached(function: Callable[..., Any]) -> Any:
 
 def keep_on_disk(compiled: Any, source: Callable[..., Any]) -> Any:
     """Give a dispatcher or a cfunc a disk cache, unless no folder can be written."""
-    with contextlib.suppress(RuntimeError):
+    try:
         compiled._cache = _Cache(source)
-        digest(source.__module__)
+    except RuntimeError:
+        compiled._cache = _NoCache()
+    digest(source.__module__)
     return compiled
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce("no folder can keep them, so set NUMBA_CACHE_DIR to one that can be written")
 
 
 class _Cache(FunctionCache):
@@ -60,7 +67,7 @@ class _Cache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         found = super().load_overload(signature, context)
         if found is None:
-            _announce()
+            _announce("later runs load them from disk")
         return found
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -69,8 +76,8 @@ class _Cache(FunctionCache):
 
 
 @functools.cache
-def _announce() -> None:
-    print("hastings: compiling its own loops; later runs load them from disk.", file=sys.stderr)
+def _announce(outlook: str) -> None:
+    print(f"hastings: compiling its own loops; {outlook}.", file=sys.stderr)
 
 
 @functools.cache

@@ -51,7 +51,7 @@ GALLERY = {
     "planck": _ladder("Planck mode, hν/kT = 0.5", targets.PlanckMode(0.5), 20, "n"),
     "weights": _ladder("Weights on seven states", targets.Weights([2, 5, 3, 1, 4, 6, 1]), 7, "state"),
     "correlated": _plane(
-        f"Correlated Gaussian, ρ = {CORRELATION}",
+        f"Gaussian, ρ = {CORRELATION}",
         f"-(x**2 - {2 * CORRELATION}*x*y + y**2) / {2 * (1 - CORRELATION**2)}",
         [-3.0, 3.0],
         [(-4, 4), (-4, 4)],

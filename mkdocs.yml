@@ -1,0 +1,30 @@
+site_name: hastings
+use_directory_urls: false
+theme:
+  name: material
+  font: false
+  palette: {primary: deep orange}
+  features: [navigation.sections]
+markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
+validation: {anchors: warn, omitted_files: warn}
+nav:
+  - Start:
+      - index.md
+      - from-emcee.md
+      - verdict.md
+      - explorer.md
+  - Guides:
+      - moves.md
+      - auditing.md
+      - exact-chains.md
+      - physics.md
+      - long-runs.md
+      - method.md
+  - Look up:
+      - reference.md
+      - results.md
+      - compiling.md
+      - command-line.md
+      - format.md
+      - benchmarks.md
+      - architecture.md
