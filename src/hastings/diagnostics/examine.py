@@ -99,6 +99,13 @@ def rounding(log_density: np.ndarray) -> Iterator[Problem]:
         yield Problem("rounding", f"near {levels[-1]:.3g} it moves in steps of {step:.3g}", math.inf)
 
 
+def narrow_peak(log_density: np.ndarray) -> Iterator[Problem]:
+    """A spike amid the other draws shows in no parameter, but as a cluster of log-densities far above the rest."""
+    values = np.require(log_density[:: -(-log_density.size // 2**16)] if log_density.size else log_density, float, "C")
+    if len(values) >= MIN_DRAWS and np.isfinite(values).all():
+        yield from _rare(values, tails.high_cluster(values), "have a log-density")
+
+
 def _unusable(values: np.ndarray) -> Problem | None:
     if len(values) < MIN_DRAWS:
         return Problem("few", f"{len(values)} for each walker", 8 * MIN_DRAWS / max(len(values), 1))
@@ -177,11 +184,10 @@ def _memory_of_start(values: np.ndarray, median: float, ess: float) -> Iterator[
             yield Problem("start", detail, math.inf if swell > 1000 else 2)
 
 
-def _rare(values: np.ndarray, region: tails.Region | None) -> Iterator[Problem]:
+def _rare(values: np.ndarray, region: tails.Region | None, verb: str = "lie") -> Iterator[Problem]:
     if region:
-        where = (
-            f"{100 * region.mass:.2g}% of the draws lie {'above' if region.side > 0 else 'below'} {region.level:.4g}"
-        )
+        side = "above" if region.side > 0 else "below"
+        where = f"{100 * region.mass:.2g}% of the draws {verb} {side} {region.level:.4g}"
         if region.visits:
             detail = f"{where}, from {region.visits} separate visit{'s' * (region.visits > 1)}"
             yield Problem("rare", detail, min(4, max(1.5, region.needed / region.visits)))

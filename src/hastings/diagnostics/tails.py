@@ -87,6 +87,17 @@ def rare_region(values: np.ndarray, ascending: np.ndarray, ess: float, heavy: bo
     return None
 
 
+def high_cluster(log_density: np.ndarray) -> Region | None:
+    """Draws whose density is far above that of the rest, if walkers linger there and seldom came."""
+    low, median, high = np.quantile(log_density, [0.25, 0.5, 0.75])
+    level = median + 3 + 3 * (high - low)
+    count = np.count_nonzero(log_density > level)
+    if not count or (visits := _count_visits(log_density, 1, level, high)) >= CLUSTER_VISITS:
+        return None
+    mass = count / log_density.size
+    return Region(1, float(level), mass, visits, CLUSTER_VISITS) if mass > 0.002 and count > 8 * visits else None
+
+
 def _candidates(
     distances: np.ndarray, shares: np.ndarray, time: float, heavy: bool, unit: float
 ) -> Iterator[tuple[int, bool]]:

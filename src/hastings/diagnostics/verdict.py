@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hastings.diagnostics.examine import Examination, examine, periodic, rounding
+from hastings.diagnostics.examine import Examination, examine, narrow_peak, periodic, rounding
 from hastings.diagnostics.problems import Problem, sentences
 from hastings.diagnostics.ranks import score_table
 
@@ -52,7 +52,7 @@ class Verdict:
 
 def judge(columns: Iterable[tuple[str, str, np.ndarray]], log_density: Iterable[np.ndarray] = ()) -> Verdict:
     """``columns`` gives each quantity's name, kind and ``(draws, walkers)`` values, and is read lazily."""
-    shared = [problem for values in log_density for problem in rounding(values)]
+    shared = [problem for values in log_density for problem in (*rounding(values), *narrow_peak(values))]
     examinations, table, heads = {}, None, []
     for name, kind, values in columns:
         values = np.require(values, float, ["C", "W"])

@@ -68,7 +68,7 @@ def widths(heights: Heights, place: np.ndarray, height: float, directions: np.nd
 def climb(
     heights: Heights, places: np.ndarray, values: np.ndarray, frame: np.ndarray, known: list[Peak], rounds: int
 ) -> list[Peak]:
-    """BFGS in factored form from each place. A climb that nears a known peak, or a higher one's top, is dropped."""
+    """BFGS in factored form from each place. A climb is dropped just below a known peak, or another climb's top."""
     count, dim = places.shape
     places, values, frames = places.copy(), values.copy(), np.tile(frame, (count, 1, 1))
     steps, slopes, stalls = np.zeros((count, dim)), np.zeros((count, dim)), np.zeros(count, int)
@@ -101,7 +101,7 @@ def climb(
         tops += [Peak(places[k], values[k], frames[k]) for k in active[settled & tame & (stalls[active] >= 6)]]
         for peak in (*known, *tops):
             near = (peak.standardise(places[active]) ** 2).sum(axis=1) < max(4, dim / 2)
-            dropped[active] |= near & ((peak in known) | (values[active] < peak.height))
+            dropped[active] |= near & (values[active] < peak.height + (peak in known))
         active = active[~dropped[active] & (stalls[active] < 6) & tame]
         if not len(active):
             break

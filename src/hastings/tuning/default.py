@@ -22,7 +22,7 @@ MOST_DIMENSIONS = 1000
 GOOD_RATE = 0.5
 """If fewer jumps than this are accepted, it is worth looking for terms that bend the fit."""
 THIN = 2.5
-"""A fit is too thin if log π/q exceeds its median by this at one draw in a hundred."""
+"""A fit is too thin where log π/q exceeds its median by this."""
 MOST_WINDOWS = 80
 MOST_POINTS = 8192
 """How many draws one fit reads, in few dimensions."""
@@ -45,9 +45,30 @@ def tune_default(
             f"The default move fits a full covariance, in at most {MOST_DIMENSIONS} dimensions, but init has {dim}. "
             "Give a move, such as proposals.Langevin(gradient) or a Cycle over blocks."
         )
-    trials.stage = "searching for modes"
     starts = np.unique(program.start, axis=0)
-    found = find_modes(trials, starts[rng.permutation(len(starts))[:32]], rng)
+    starts = starts[rng.permutation(len(starts))[:32]]
+    tuned, found = _search_and_fit(trials, program, part, starts, crowd, steps, rng)
+    if steps is None and not tuned.problems and not tuned.fit.bent:
+        # A walker above every known peak has found a spike that the search missed.
+        x, values = tuned.crowd.state[:dim].T, tuned.crowd.state[dim]
+        heights = values - found.warps.apply(x)[1].sum(axis=1)
+        if heights.max() > max(peak.height for peak in found.peaks) + 3:
+            starts = np.vstack([x[heights.argmax()], tuned.fit.modes])
+            tuned = _search_and_fit(trials, program, part, starts, tuned.crowd, steps, rng)[0]
+    return tuned
+
+
+def _search_and_fit(
+    trials: Trials,
+    program: Program,
+    part: int,
+    starts: np.ndarray,
+    crowd: Crowd,
+    steps: int | None,
+    rng: np.random.Generator,
+) -> tuple[Tuned, Found]:
+    trials.stage = "searching for modes"
+    found = find_modes(trials, starts, rng)
     masses = np.exp([peak.log_mass - found.peaks[0].log_mass for peak in found.peaks])
     weights = masses / masses.sum() + 0.3 / len(masses)
     components = [_first_component(found, peak) for peak in found.peaks]
@@ -60,7 +81,7 @@ def tune_default(
         problems += [problem] if problem else []
     if not found.complete and len(np.unique(fit.modes, axis=0)) > MOST_MODES // 2:  # not just one ring or ridge
         problems.append(_TOO_MANY_MODES)
-    return Tuned(fit, crowd, tuple(problems))
+    return Tuned(fit, crowd, tuple(problems)), found
 
 
 def _first_component(found: Found, peak: Peak) -> Component:
@@ -133,7 +154,7 @@ def _refine(
         excess = states[:, -1] - np.logaddexp.reduce(fit.log_densities(states[:, :-1]), axis=0)
         excess -= np.median(excess)
         x, held_out = _lessons(fit, window, excess, len(x), rng)
-        fit, jumps = fit.with_tally(tally), jump_rate(tally)
+        fit, jumps, bent = fit.with_tally(tally), jump_rate(tally), fit.bent
         if crowd.step == last:
             break
         fit, gain = fit.with_draws(x, held_out, effective, space, ambitious)
@@ -142,7 +163,7 @@ def _refine(
         enough = effective > wanted * (1 if jumps < GOOD_RATE else 0.5) and (ambitious or jumps > GOOD_RATE)
         stalls = stalls + 1 if stalled and enough else 0
         # Beyond where the fit is too thin, as in a funnel's neck, lies mass that no walker has reached yet.
-        if stalls > (2 if ambitious and np.quantile(excess, 0.99) > THIN else 0):
+        if stalls > (2 if ambitious and np.mean(excess > THIN) > (0.002 if bent else 0.01) else 0):
             break
         if gain < 0.5 + 0.1 * dim:
             ambitious = ambitious or jumps < GOOD_RATE
@@ -165,7 +186,7 @@ def _lessons(
         return x, held_out
     fresh = np.diff(window[:, -1], axis=0, prepend=np.nan).ravel() != 0
     favour = np.where(fresh, (excess - 0.5).clip(0, 2.5), 0.0)
-    if any(component.terms for component in fit.components):
+    if fit.bent:
         favour = np.maximum(favour, (0.4 * (fit.standardise(x)[:, :3] ** 2).max(axis=1) - 0.8).clip(0, 3) * fresh)
     chosen = np.sort(np.argpartition(-favour - rng.gumbel(size=len(x)), count)[:count])
     return x[chosen], held_out[chosen]

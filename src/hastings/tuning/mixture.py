@@ -37,6 +37,10 @@ class Fit:
         walk = 2.38 / math.sqrt(self.modes.shape[1])
         return _SIZES * np.select([_KINDS == WALK, _KINDS == STRIDE], [self.width * walk, self.width], 1.0)
 
+    @property
+    def bent(self) -> bool:
+        return any(each.terms for each in self.components)
+
     def pack(self) -> np.ndarray:
         widened = [replace(each, scale2=each.scale2 * self.width**2) for each in self.components]
         packed = [each.pack(weight) for each, weight in zip(widened, self.weights, strict=True)]
@@ -67,7 +71,7 @@ class Fit:
         shares = (progress / progress.max()) ** 3
         safety = 0.05 if jump_rate(tally) > 0.5 and self.width == 1 else 0.2
         walks = np.where(_KINDS == WALK, progress / progress[_KINDS == WALK].sum() + 0.08, 0.0)
-        strides = 0.35 if any(each.terms for each in self.components) or safety > 0.05 else 0.04
+        strides = 0.35 if self.bent or safety > 0.05 else 0.04
         shares = shares / shares.sum() + 0.004 + safety * walks / walks.sum()
         shares += np.select([_KINDS == JUMP, _KINDS == STRIDE], [0.15, strides], 0.0)
         return replace(self, weights=weights / weights.sum(), shares=shares / shares.sum())

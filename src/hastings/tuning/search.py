@@ -9,6 +9,7 @@ from hastings.backends.trials import Trials
 from hastings.tuning import warps as warping
 from hastings.tuning.climbing import Peak, climb, polish, widths
 from hastings.tuning.component import triangle
+from hastings.tuning.halos import FAINT, find_halos
 from hastings.tuning.tails import heavy_tailed
 
 REACH = 200.0
@@ -23,7 +24,7 @@ MOST_SCATTERS = 6
 class Found:
     warps: warping.Warps
     peaks: list[Peak]
-    """Those that matter, in warped coordinates, heaviest first."""
+    """Those that matter, in warped coordinates, heaviest first; and then their halos."""
     complete: bool
     """False if the search was still finding modes that matter when it had to stop."""
     heavy: np.ndarray
@@ -53,7 +54,9 @@ def find_modes(trials: Trials, starts: np.ndarray, rng: np.random.Generator) -> 
     complete = search.explore()
     chief = search.unwarped(search.peaks[0])
     heavy = heavy_tailed(trials, chief.place, chief.height, np.linalg.norm(chief.frame, axis=1), rng)
-    return Found(search.warps, search.mattering()[:MOST_MODES], complete, heavy & (search.warps.kind == 0))
+    peaks = search.mattering()[:MOST_MODES]
+    peaks += [halo for peak in peaks[:MOST_SCATTERS] for halo in find_halos(search.heights, peak, peaks, rng)]
+    return Found(search.warps, peaks[:MOST_MODES], complete, heavy & (search.warps.kind == 0))
 
 
 class _Search:
@@ -86,12 +89,20 @@ class _Search:
                 self.peaks = sorted([*self.peaks, top], key=lambda peak: -peak.log_mass)
 
     def _is_new(self, top: Peak) -> bool:
-        """A far higher point on the slope of a known peak shows that that one's climb had stalled, and replaces it."""
+        """A far higher point on the slope of a known peak replaces it, since that one's climb had stalled.
+
+        If it has less mass, and is much narrower, it is a spike on that peak, and both are kept.
+        """
         nearest = sorted(self.peaks, key=lambda peak: np.sum(peak.standardise(top.place) ** 2))[:3]
         joined = [peak for peak in nearest if not self.apart(peak, top)]
-        if any(top.height < peak.height + 1 or top.log_mass < peak.log_mass for peak in joined):
+        spike_on = [
+            peak
+            for peak in joined
+            if top.summit and top.height > peak.height + 2 and top.log_mass > peak.log_mass - FAINT
+        ]
+        if any(top.height < peak.height + 1 or top.log_mass < peak.log_mass for peak in joined if peak not in spike_on):
             return False
-        self.peaks = [peak for peak in self.peaks if peak not in joined]
+        self.peaks = [peak for peak in self.peaks if peak not in joined or top.log_mass < peak.log_mass]
         return True
 
     def apart(self, one: Peak, other: Peak) -> bool:
@@ -147,7 +158,9 @@ class _Search:
         warped[:, curved] = warped[:, curved].clip(peak.place[curved] - 7, peak.place[curved] + 7)
         x[reach] = self.warps.invert(warped)
         boxed = np.isfinite(self.space.high - self.space.low)
-        x[1::4, boxed] = rng.uniform(self.space.low[boxed], self.space.high[boxed], (count // 4, boxed.sum()))
+        low, high, inner = self.space.low[boxed], self.space.high[boxed], x[:, boxed]
+        anywhere = (np.arange(count) % 4 == 1)[:, None] | (inner <= low) | (inner >= high)
+        x[:, boxed] = np.where(anywhere, rng.uniform(low, high, inner.shape), inner)
 
         flips = np.where(rng.random((4 * dim, dim)) < np.linspace(1 / dim, 1, 4 * dim)[:, None], -1.0, 1.0)
         swaps = rng.permuted(np.tile(np.arange(dim), (min(dim * dim, 64), 1)), axis=1)
@@ -163,6 +176,5 @@ class _Search:
         share = ((top - values) / predicted)[far]
         each = 4 if self.dim > 2 else 8
         highest = far[share < 0.8][np.argsort(-values[far][share < 0.8])]
-        return np.unique(
-            np.concatenate([far[np.argsort(share)[:each]], highest[:each], self.rng.permutation(far)[:each]])
-        )
+        above = np.argsort(-values)[: min(np.count_nonzero(values > top + 0.01), 2)]
+        return np.unique(np.r_[far[np.argsort(share)[:each]], highest[:each], self.rng.permutation(far)[:each], above])
