@@ -12,7 +12,6 @@ It needs a POSIX system, and two idle cores for its timings.
 import functools
 import multiprocessing
 import random
-import statistics
 import tempfile
 import time
 import warnings
@@ -122,17 +121,12 @@ def overhead(folder, quick):
         options = {"move": hs.proposals.Gaussian(0.8), "walkers": 256, "warmup": 0, "thin": 100, "seed": 1}
         hs.sample(function, init, draws=10, path=folder / name, **options)
         options["draws"] = draws // 100 if quick else draws
-        ratios = [
-            timed(hs.sample, function, init, path=folder / f"{name} {k}", **options)
-            / timed(hs.sample, function, init, **options)
-            for k in range(1 if quick else 5)
+        times = [
+            [timed(hs.sample, function, init, path=path, **options) for path in (folder / f"{name} {k}", None)]
+            for k in range(1 if quick else 9)
         ]
-        spread = f"{min(ratios):.3f} to {max(ratios):.3f}"
-        yield (
-            f"Time with path= over time without, {name}",
-            f"{statistics.median(ratios):.3f} ({spread})",
-            "at most 1.10",
-        )
+        best, median = (np.divide(*average(times, axis=0)) for average in (np.min, np.median))
+        yield f"Time with path= over time without, {name}", f"{best:.2f} (medians: {median:.2f})", "at most 1.10"
 
 
 def write_and_summarise(path, draws):

@@ -13,9 +13,21 @@ import math
 import statistics
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
-from common import ROOT, best_of, header, main, reference_posteriors, row, sample_posterior, script_seconds, use_cores
+from common import (
+    ROOT,
+    best_of,
+    header,
+    main,
+    on_every_core,
+    reference_posteriors,
+    row,
+    sample_posterior,
+    script_seconds,
+    use_cores,
+)
 
 MOST_CALLS = 5_000_000
 PATIENCE = 6
@@ -73,10 +85,17 @@ def emcee_until_1000(model, centre, size):
         steps = min(math.ceil(steps * min(max(800 / found, 1.1), 2)), most)
 
 
-@functools.cache
 def emcee_naively(name):
     model = reference_posteriors()[name]
     return emcee_until_1000(model, model.start, 1e-3)[0]
+
+
+@functools.cache
+def emcee_calls(quick):
+    """For each posterior. Nothing is timed here, so it may have every core."""
+    use_cores(None)
+    names = list(reference_posteriors(quick))[::-1]
+    return dict(zip(names, on_every_core(emcee_naively, names), strict=True))
 
 
 def emcee_rates(model):
@@ -181,27 +200,28 @@ def wait(quick):
         except subprocess.TimeoutExpired:
             return math.inf
 
+    calls = emcee_calls(quick)
     use_cores(1)
     seconds("hastings", "kidiq")  # fills the disk cache
     header("From a new process to 1,000 effective draws, s", "hastings", "emcee", "nutpie")
     for name in reference_posteriors(quick):
         ours = seconds("hastings", name)
         limit = math.ceil(max(2 * PATIENCE, ours))
-        theirs = seconds("emcee", name, emcee_naively(name), limit), seconds("nutpie", name, 0, limit)
+        theirs = seconds("emcee", name, calls[name], limit), seconds("nutpie", name, 0, limit)
         row(name, f"{ours:.1f}", *(f"{each:.1f}" if each < math.inf else f"over {limit}" for each in theirs))
 
 
 def thrift(quick):
     """Our calls depend on whether the function is compiled: a dear one, in Python, gets a shorter warm-up."""
     header("Calls for 1,000 effective draws", "hastings", "In Python", "emcee", "emcee / hastings", "emcee / in Python")
-    ratios = []
+    ratios, theirs = [], emcee_calls(quick)
     for name, model in reference_posteriors(quick).items():
         function = jit(model, data := model.load())
-        dear = type(model)(**vars(model) | {"logp": lambda x, function=function: function(x[None].copy())[0]})
+        dear = replace(model, logp=lambda x, function=function: function(x[None].copy())[0])
         runs = sample_posterior(model, data, seed=1), sample_posterior(dear, (), seed=1, compile=False)
         calls = [run.evaluations if run.converged and is_right(model, run.draws) else MOST_CALLS for run in runs]
-        ratios.append(emcee_naively(name) / np.array(calls))
-        row(name, *(f"{each:,}" for each in (*calls, emcee_naively(name))), *(f"{each:.1f}" for each in ratios[-1]))
+        ratios.append(theirs[name] / np.array(calls))
+        row(name, *(f"{each:,}" for each in (*calls, theirs[name])), *(f"{each:.1f}" for each in ratios[-1]))
     row("Geometric mean", "", "", "", *(f"{ratio:.1f}" for ratio in geometric_means(ratios)))
 
 

@@ -90,6 +90,43 @@ def test_a_banana_is_one_mode():
     assert len(run.modes) == 1
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_banana_on_a_banana(order):
+    def log_density(x):
+        a, b, c = x[::order]
+        return -0.5 * (a - 1) ** 2 - 5 * (b - a**2) ** 2 - 5 * (c - b**2) ** 2
+
+    draws = hs.sample(log_density, [0, 0, 0], ess=10_000, seed=1).draws[..., ::order]
+    assert_moments(draws[..., 0], 1, 1)
+    assert_moments(draws[..., 1], 2, 6.1)
+
+
+@pytest.mark.parametrize(("dim", "width"), [(1, 1e-3), (2, 0.01), (5, 0.01), (10, 0.1)])
+def test_a_slab_under_a_spike(dim, width):
+    args = np.log([0.5, 0.5]), np.zeros((2, dim)), np.array([width, 1])
+    run = hs.sample(hard_targets.mixture, np.ones(dim), args, seed=1)
+    assert run.converged and len(run.modes) == 1
+    inside = stats.chi2.cdf([dim / width, dim * width], dim).mean()
+    assert_mean((run.draws**2).mean(axis=-1) < width, inside)
+
+
+def test_a_slab_in_one_coordinate_of_six():
+    def log_density(x):
+        return np.logaddexp(np.log(100) - 0.5 * (100 * x[0]) ** 2, -0.5 * x[0] ** 2) - 0.5 * np.sum((x[1:] - x[0]) ** 2)
+
+    assert_moments(hs.sample(log_density, np.ones(6), seed=1).draws[..., 0], 0, 0.50005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_signal_on_a_plateau(seed):
+    def log_density(x):
+        return np.logaddexp(stats.norm.logpdf(x, 3, 0.5).sum(), -4 * np.log(20))
+
+    run = hs.sample(log_density, np.zeros(4), bounds=(-10, 10), seed=seed)
+    assert run.converged
+    assert_mean(run.draws[..., 0], 1.5)
+
+
 def test_walls_that_the_bounds_do_not_declare():
     run = hs.sample(lambda x: -np.sum(x) if np.all(x > 0) else -np.inf, np.ones(3), ess=10_000, seed=1)
     assert_moments(run.draws, 1, 1)

@@ -6,7 +6,8 @@ The coordinates are taken in a fitted order, and each passes through three stage
 2. Regress: e = (s - shift) / spread - bend. The shift is linear in the earlier s. The bend and the log spread may have
    a few terms, which straighten a banana and open a funnel. A term is a product of features of earlier coordinates:
    e itself, or a hinge (√(1 + e²) ± e)/2, which acts on one side only. The bend shrinks with the spread, so deep in a
-   funnel's neck only the linear shift is left, as in a hierarchical model.
+   funnel's neck only the linear shift is left, as in a hierarchical model. A fit may take its features from the
+   standardised s in place of e, which suits one curve that builds on another.
 3. Lean: z = gain (e + lean √(1 + e²)) + offset takes out skew.
 
 The map is triangular, so its Jacobian is a product and its inverse is as cheap. ``tuning/component.py`` fits it.
@@ -27,8 +28,8 @@ CLIP = 6.0
 # A component is: log weight; (df, scale², log constant) of the t and of its companion; the companion's weight;
 # then a row for each coordinate, the linear coefficients by rows, and the terms.
 LOG_WEIGHT, LAWS, HEADER = 0, 1, 8
-COORDINATE, WARP, A, B, CENTRE, SHIFT, LOG_SPREAD, LEAN, GAIN, OFFSET, FIRST_TERM, LAST_TERM = range(12)
-ROW, TERM = 12, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
+COORDINATE, WARP, A, B, CENTRE, SHIFT, LOG_SPREAD, LEAN, GAIN, OFFSET, UNIT, FIRST_TERM, LAST_TERM = range(13)
+ROW, TERM = 13, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
 SPARE_ROWS, SCRATCH_ROWS = 4, 4
 
 
@@ -62,8 +63,10 @@ def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: in
 def _features(component: np.ndarray, i: int, e: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
     if component[HEADER + ROW * (dim - 1) + LAST_TERM] > component[HEADER + ROW * i + LAST_TERM]:
         plain, up, down = scratch[dim + 3 * i], scratch[dim + 3 * i + 1], scratch[dim + 3 * i + 2]
+        unit = component[HEADER + ROW * i + UNIT]
+        source, factor = (scratch[i], 1.0 / unit) if unit else (e, 1.0)
         for w in range(n):
-            clipped = min(max(e[w], -CLIP), CLIP)
+            clipped = min(max(factor * source[w], -CLIP), CLIP)
             root = math.sqrt(1.0 + clipped * clipped)
             plain[w], up[w], down[w] = clipped, 0.5 * (root + clipped), 0.5 * (root - clipped)
 
@@ -178,7 +181,8 @@ def pull_back(component: np.ndarray, z: np.ndarray, x: np.ndarray, scratch: np.n
             for w in range(n):
                 t = (s[w] - offset) * (1.0 / gain)
                 s[w] = (t - lean * math.sqrt(t * t + slack)) * (1.0 / slack)
-        _features(component, i, s, scratch, dim, n)
+        if not row[UNIT]:
+            _features(component, i, s, scratch, dim, n)
         if row[LAST_TERM] > row[FIRST_TERM]:
             for w in range(n):
                 s[w] = vmath.fma(s[w] + bend[w], vmath.exp(log_spread[w]), shift[w])
@@ -186,4 +190,6 @@ def pull_back(component: np.ndarray, z: np.ndarray, x: np.ndarray, scratch: np.n
             spread = math.exp(row[LOG_SPREAD])
             for w in range(n):
                 s[w] = vmath.fma(s[w], spread, shift[w])
+        if row[UNIT]:
+            _features(component, i, s, scratch, dim, n)
         _unwarp(row, s, x[int(row[COORDINATE])], n)

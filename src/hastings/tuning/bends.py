@@ -21,6 +21,7 @@ Factors = tuple[int, ...]
 def bend(plain: Component, x: np.ndarray, effective: float, with_terms: bool) -> Component:
     """``plain`` is the ellipse of the points' own mean and covariance, and ``effective`` is their ESS."""
     whitened = np.ascontiguousarray(plain.forward(x)[0].T)
+    direct = None if plain.units is None else ((plain.warps.apply(x)[0][:, plain.order] - plain.centre) / plain.units).T
     worth = min(effective / len(x), 1.0)
     seen, mixing = np.empty((3 * plain.dim * with_terms, len(x))), np.eye(plain.dim)
     shift, log_spread, lean, terms = plain.shift.copy(), plain.log_spread.copy(), plain.lean.copy(), {}
@@ -31,7 +32,7 @@ def bend(plain: Component, x: np.ndarray, effective: float, with_terms: bool) ->
             mixing[i, :i], shift[i], log_spread[i] = np.negative(slopes), constant * unit, log_spread[i] + log_scale
         lean[:, i] = _fit_lean(residual, effective)
         if with_terms:
-            seen[3 * i : 3 * i + 3] = features(residual)
+            seen[3 * i : 3 * i + 3] = features(residual if direct is None else direct[i])
     spread = np.exp(plain.log_spread)
     linear = np.tril(-(spread[:, None] * mixing / spread) @ (np.eye(plain.dim) - plain.linear), -1)
     return replace(plain, linear=linear, shift=shift, log_spread=log_spread, lean=lean, terms=terms)

@@ -37,6 +37,8 @@ class Component:
     scale2: float = 1.0
     heavy: np.ndarray | bool = False
     """The coordinates that every later fit must warp by asinh too."""
+    units: np.ndarray | None = None
+    """If given, the features are those of s in these units, and not those of the residuals."""
 
     @property
     def dim(self) -> int:
@@ -57,7 +59,7 @@ class Component:
                 z[i] = z[i] * np.exp(-sums[1]) - sums[0]
                 log_jacobian -= sums[1]
             if self.terms:
-                seen[3 * i : 3 * i + 3] = features(z[i])
+                seen[3 * i : 3 * i + 3] = features(z[i] if self.units is None else s[i] / self.units[i])
             if self.lean[0, i]:
                 z[i], log_slope = leaned(z[i], *self.lean[:, i])
                 log_jacobian += log_slope
@@ -86,7 +88,8 @@ class Component:
         terms = [term for i in sorted(self.terms) for term in self.terms[i]]
         ends = np.cumsum([0] + [len(self.terms.get(i, ())) for i in range(dim)])
         columns = [order, warps.kind[order], warps.a[order], warps.b[order], self.centre, self.shift, self.log_spread]
-        rows = np.column_stack([*columns, *self.lean, ends[:-1], ends[1:]])
+        units = np.zeros(dim) if self.units is None else self.units
+        rows = np.column_stack([*columns, *self.lean, units, ends[:-1], ends[1:]])
         table = [(term.of_spread, *(*term.factors, *[3 * dim] * 3)[:3], term.coefficient) for term in terms]
         header = [math.log(weight), *self.laws[0], *self.laws[1], WIDE_WEIGHT]
         return np.concatenate([header, rows.ravel(), self.linear.ravel(), np.ravel(table)])

@@ -20,6 +20,8 @@ from hastings.tuning.warps import Warps
 
 MOST_BENT = 40
 """The most dimensions in which terms are sought. Their search grows as the cube of that."""
+SMALL = 10
+"""Up to so many dimensions more recipes are affordable: the reverse order, and terms in the coordinates themselves."""
 _DFS = (3.0, 4.0, 6.0, 9.0, 14.0, 22.0, 40.0, 80.0, 200.0, 600.0)
 
 Recipe = Callable[[np.ndarray, float], Component]
@@ -61,9 +63,11 @@ def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, ambi
         yield partial(_fresh, warps, natural, False)
         if ambitious and 1 < dim <= MOST_BENT and effective > 8 * dim:
             with contextlib.suppress(np.linalg.LinAlgError):
-                orders = (_drivers_first(warps.apply(x)[0]), old.order, natural)
+                orders = (_drivers_first(warps.apply(x)[0]), old.order, natural, *[natural[::-1]] * (dim <= SMALL))
                 for order in dict.fromkeys(tuple(order) for order in orders):
                     yield partial(_fresh, warps, np.array(order), True)
+                    if 2 < dim <= SMALL:
+                        yield partial(_fresh, warps, np.array(order), True, direct=True)
 
 
 def shrunk(z: np.ndarray, effective: float) -> tuple[np.ndarray, np.ndarray]:
@@ -89,10 +93,13 @@ def _nudge(old: Component, x: np.ndarray, effective: float) -> Component:
     return bend(ellipse(old.warps, old.centre + factor @ mean, factor @ change, old.order), x, effective, False)
 
 
-def _fresh(warps: Warps, order: np.ndarray, with_terms: bool, x: np.ndarray, effective: float) -> Component:
+def _fresh(
+    warps: Warps, order: np.ndarray, with_terms: bool, x: np.ndarray, effective: float, direct: bool = False
+) -> Component:
     s = warps.apply(x)[0][:, order]
     centre = s.mean(axis=0)
-    return bend(ellipse(warps, centre, triangle((s - centre).T / math.sqrt(len(s))), order), x, effective, with_terms)
+    plain = ellipse(warps, centre, triangle((s - centre).T / math.sqrt(len(s))), order)
+    return bend(replace(plain, units=s.std(axis=0) if direct else None), x, effective, with_terms)
 
 
 def _with_tails(component: Component, x: np.ndarray) -> Component:
