@@ -139,6 +139,16 @@ def test_a_cauchy_converges_with_its_mean_and_sd_marked_meaningless():
     assert [x.q25, x.median, x.q75] == pytest.approx([-1, 0, 1], abs=4.5 * error)
 
 
+def test_the_log_density_shows_a_spike_that_few_walkers_found():
+    x = ar1(32, 110)
+    log_density = -0.5 * x**2
+    assert run_of({"x": x}, log_density).converged
+    for walker in (3, 11):
+        x[walker, -20:], log_density[walker, -20:] = 0.1 + 1e-3 * x[walker, -20:], log_density[walker, -20:] + 8
+    assert diagnose(x).converged
+    assert "rarely reached" in run_of({"x": x}, log_density).problems[0]
+
+
 def test_the_log_density_shows_a_heavy_tail_that_the_draws_only_hint_at():
     x = np.tan(np.arctan(30) * following(stats.uniform(-1, 2), draws=100))  # a Cauchy, never explored beyond 30
     assert not diagnose(x).estimates["x"].heavy_tailed

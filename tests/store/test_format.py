@@ -32,6 +32,14 @@ def line_run(path, draws):
     return hs.sample(line, [0.0, 0.0], (np.array([1.0, -2.0]),), draws=draws, path=path, **options)
 
 
+def two_bananas(x):
+    return -0.5 * (abs(x[0]) - 6) ** 2 - 2 * (x[1] - (abs(x[0]) - 6) ** 2) ** 2
+
+
+def modes_run(path, draws):
+    return hs.sample(two_bananas, [6.0, 0.0], walkers=4, draws=draws, seed=7, compile=False, path=path)
+
+
 def test_the_saved_run_with_blobs_and_a_ladder_opens_whole():
     run = hs.load(SAVED / "line")
     assert (run.names, run.seed, run.facts.thin, run.facts.warmup, run.draws.shape) == (
@@ -58,12 +66,20 @@ def test_the_saved_run_can_be_extended(tmp_path):
     assert_mean((run["β"] + 2) ** 2, 1)
 
 
+@pytest.mark.filterwarnings("ignore:Since the run was saved")
+def test_the_saved_fit_of_the_default_move_is_still_understood(tmp_path):
+    """As above, for a change to how the fit is packed."""
+    run = modes_run(shutil.copytree(SAVED / "modes", tmp_path / "modes"), 3000)
+    assert run.converged and run.acceptance_rate > 0.5
+    np.testing.assert_array_equal(run.draws[:, :20], hs.load(SAVED / "modes").draws)
+
+
 def test_the_saved_runs_of_labels_modes_and_particles_open_whole():
     labels, modes, fluid = (hs.load(SAVED / name) for name in ("labels", "modes", "fluid"))
     assert labels.facts.parameters[0].labels == ("sun", ("rain", 2), Fraction(1, 3))
     assert labels.draws[0].tolist() == ["sun", "sun", "sun", "sun", "sun", "sun"]
     assert sorted(round(mode.location[0]) for mode in modes.modes) == [-6, 6]
-    assert modes.draws.shape == (4, 20) and modes.draws.sum() == pytest.approx(136.37551108687836, rel=1e-12)
+    assert modes.draws.shape == (4, 20, 2) and modes.draws.sum() == pytest.approx(176.40171751882855, rel=1e-12)
     assert (fluid.temperature, fluid.configurations[0].positions.shape) == (2.0, (32, 3))
     assert fluid["energy"].sum() == pytest.approx(-45.8305908340944, rel=1e-12)
     assert fluid.radial_distribution.g.sum() == pytest.approx(68.82109245337601, rel=1e-12)
