@@ -62,6 +62,20 @@ def test_a_cycle_that_cannot_be_undone_never_moves():
     assert run.acceptance_rate == 0
 
 
+@pytest.mark.parametrize(
+    ("target", "bounds", "spacing", "missed"),
+    [
+        (hs.targets.Weights([1, 1, 0, 1, 1]), None, 1, "3, 4"),
+        (hs.targets.Weights([1, 1, 1, 1, 1]), None, 2, "1, 3"),
+        (lambda x: -np.inf if x == 0.3 else 0.0, (-0.2, 0.5), 0.1, "0.4, 0.5"),
+        (lambda n: 0.0, (0, 6), 2, None),
+    ],
+)
+def test_sites_that_a_lattice_cannot_reach_are_named(target, bounds, spacing, missed, recwarn):
+    run = hs.sample(target, 0, bounds=bounds, move=Lattice(spacing), seed=1)
+    assert f"never gets to {missed}." in run.problems[0] if missed else run.converged
+
+
 def test_gaussian_on_a_lattice():
     run = run_of(hs.targets.Gaussian(1), 0.0, Lattice(0.1), warmup=3000, thin=50)
     assert_moments(run.draws, 0, 1)

@@ -26,6 +26,12 @@ class Described:
     """Spent in finding this out."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def states(self) -> int | None:
+        """How many there are, if the target is a table of weights on 0..n-1."""
+        call = self.density.call
+        return len(call.args[0]) if call.function is look_up else None
+
 
 def describe_density(
     function: Callable[..., Any],

@@ -113,7 +113,7 @@ class CrowdProcess:
         values = trials.evaluate(start, forgiving=False)
         require_finite(program.space, start, values[:, 0])
         crowd = Crowd(np.vstack([start.T, values.T]), seed_streams(streams_seed, walkers))
-        problems = unreachable(trials, program)
+        problems = unreachable(trials, program, request.described.states)
         stages = crowd, request.warmup, np.random.default_rng(tuning_seed)
         warm, self._notes = guard.warm_up(*stages) if guard else (warm_up(trials, program, *stages), ())
         self._compare(warm.crowd.state[None])

@@ -42,5 +42,6 @@ def describe_runaway(space: Space, gone: np.ndarray) -> str:
     listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
     return (
         f"{listed} {'runs' if len(names) == 1 else 'run'} away: the density does not fall off in that direction, so "
-        "there is no law to sample. Give a proper prior or bounds, and check that the function uses each parameter."
+        "there is no law to sample. Give a proper prior or bounds. Check that the function returns a logarithm, uses "
+        "each parameter, and does not level off at a floor such as log(p + 1e-12)."
     )
