@@ -85,7 +85,7 @@ def test_the_figure_is_saved(chain, tmp_path):
         ("--target gaussian --states 0,1", 2, "Name the move"),
         ("--target gaussian --scale 1", 2, "--states LOW,HIGH"),
         ("--target gaussian --proposal gaussian --states 0,1", 1, "no step size"),
-        ("--target planck:1 --states 0,1e13", 1, "TB of memory"),
+        ("--target planck:1 --states 0,1e13", 1, "5.0 PB of memory"),
         ("--target weights:1,2 --eps 2", 2, "--eps"),
     ],
 )
