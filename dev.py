@@ -45,7 +45,7 @@ if __name__ == "__main__":
         run("ruff", "check")
         run("ruff", "format", "--check")
         run("mypy")
-        run("lint-imports")
-        run("mkdocs", "build", "--strict", "--quiet")
+        run("lint-imports", "--no-logo")
+        run("zensical", "build", "--strict")
     else:
         sys.exit(__doc__)

@@ -1,12 +1,11 @@
+# Zensical builds the manual from this file.
 site_name: hastings
 use_directory_urls: false
 theme:
-  name: material
   font: false
   palette: {primary: deep orange}
   features: [navigation.sections]
 markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences]
-validation: {anchors: warn, omitted_files: warn}
 nav:
   - Start:
       - index.md
