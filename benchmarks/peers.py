@@ -212,7 +212,7 @@ def wait(quick):
 
 
 def thrift(quick):
-    """Our calls depend on whether the function is compiled: a dear one, in Python, gets a shorter warm-up."""
+    """Our calls depend on whether the function is compiled: in Python, warm-up settles for a fair fit."""
     header("Calls for 1,000 effective draws", "hastings", "In Python", "emcee", "emcee / hastings", "emcee / in Python")
     ratios, theirs = [], emcee_calls(quick)
     for name, model in reference_posteriors(quick).items():

@@ -100,18 +100,25 @@ def with_emcee(log_density, dim, scale, steps, vectorize):
 def peers(quick):
     columns = []
     for name, (log_density, dim, scale) in TARGETS.items():
-        steps = (1e6 if quick else 2e8) / math.sqrt(dim)
+        steps = (1e6 if quick else 1e8) / math.sqrt(dim)
         job = log_density, np.zeros(dim), hs.proposals.Gaussian(scale), steps
-        use_cores(1)
+        rounds = []
+        for _ in range(1 if quick else 6):  # in turn, since a shared machine's speed drifts
+            use_cores(None)
+            threaded = ours(*job, threads=2)
+            use_cores(1)
+            rounds.append((ours(*job), threaded, by_hand(log_density, dim, scale, steps / 10)))
+        alone, threaded, loop = np.median(rounds, axis=0)
         costs = {
-            "hastings": ours(*job),
-            "Hand-written Numba loop": by_hand(log_density, dim, scale, steps / 10),
-            "BlackJAX, at its best crowd size": in_new_process(with_blackjax, name, steps / 60),
-            "emcee, vectorised": with_emcee(log_density, dim, scale, steps / 200, True),
-            "emcee": with_emcee(log_density, dim, scale, steps / 2000, False),
+            "hastings": alone,
+            "hastings on two threads": threaded,
+            "Hand-written Numba loop": loop,
+            "BlackJAX, at its best crowd size": in_new_process(with_blackjax, name, steps / 30),
+            "emcee, vectorised": with_emcee(log_density, dim, scale, steps / 100, True),
+            "emcee": with_emcee(log_density, dim, scale, steps / 1000, False),
         }
         use_cores(None)
-        columns.append(costs | {"hastings on two threads": ours(*job, threads=2)})
+        columns.append(costs)
     header("A step on one core", *(title for name in TARGETS for title in (f"{name}, ns", "Ratio")))
     for who in columns[0]:
         row(who, *(cell for each in columns for cell in (f"{each[who]:,.1f}", f"{each[who] / each['hastings']:,.2f}")))

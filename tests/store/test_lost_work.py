@@ -241,7 +241,9 @@ def test_other_files_in_the_folder_are_left_alone(tmp_path, many_commits):
         small(path=tmp_path / "notes.txt")
 
 
-def test_draws_beyond_the_buffer_are_written_as_they_come(tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_memory", [0, record.IN_MEMORY], ids=["two buffers", "one piece"])
+def test_draws_beyond_the_buffer_are_written_as_they_come(tmp_path, monkeypatch, in_memory):
+    monkeypatch.setattr(record, "IN_MEMORY", in_memory)
     monkeypatch.setattr(files, "LARGEST", 1000)
     monkeypatch.setattr(writer, "BULKY", 0)
     assert_same(small(path=tmp_path, thin=3), small(thin=3))

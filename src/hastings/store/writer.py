@@ -14,12 +14,11 @@ import numpy as np
 
 from hastings.errors import InputError, in_words
 from hastings.results.facts import Facts
-from hastings.results.record import Record
-from hastings.store import files, plain, segments
+from hastings.results.record import MemoryRecord, Record
+from hastings.store import files, plain, record, segments
 from hastings.store.folder import Commit, Folder
 from hastings.store.manifest import Manifest
 from hastings.store.reader import as_folder
-from hastings.store.record import open_record
 
 if TYPE_CHECKING:
     from hastings.sampling.process import Process
@@ -63,14 +62,18 @@ class DiskSink:
         chunk, self._asked = now - self._asked, now
         idle = self._writing is None or self._writing.done()
         ample = idle and self._buffer[:, : self._pending].nbytes * files.FAN_IN > files.LARGEST
-        return now + chunk - self._committed >= INTERVAL or ample or self._pending == self._buffer.shape[1]
+        return now + chunk - self._committed >= INTERVAL or ample or self._pending == self._most
 
     def attach(self, process: "Process", seed: int, draws: int | None) -> None:
         self._process, self._wanted, self.goal = process, draws, draws or 0
         draw_size = 8 * process.columns * process.walkers
         # The length is odd, or the columns would evict each other from the cache.
-        shape = (2, process.columns, files.LARGEST // draw_size | 1, process.walkers)
-        self._buffer, self._spare = np.empty(shape, segments.FLOAT)
+        self._most = files.LARGEST // draw_size | 1
+        self._buffer, self._spare = np.empty((2, process.columns, self._most, process.walkers), segments.FLOAT)
+        # A new run that will end up in memory is drawn there in one piece, which saves reading it back.
+        self._whole = None
+        if draws and not self._folder.saved and draws * draw_size <= record.IN_MEMORY:
+            self._buffer = self._whole = np.empty((process.columns, draws | 1, process.walkers), segments.FLOAT)
         self._identity = plain.encode(process.identity() | {"columns": process.columns, "seed": seed})
         if self._folder.saved:
             self._resume(self._folder.saved)
@@ -99,7 +102,7 @@ class DiskSink:
 
     def room(self, goal: int) -> np.ndarray:
         """The loop ticks after each chunk, and a full buffer makes a commit due. So there is always room."""
-        return self._buffer[:, self._pending : self._pending + goal - self.draws].transpose(1, 0, 2)
+        return self._buffer[:, self._pending : min(self._pending + goal - self.draws, self._most)].transpose(1, 0, 2)
 
     def filled(self, draws: int) -> None:
         self._pending += draws
@@ -117,8 +120,9 @@ class DiskSink:
             self._folder.write(commit)
         else:
             self._writing = self._thread.submit(self._folder.write, commit)
-            self._buffer, self._spare = self._spare, self._buffer
-        self._pending = 0
+            if self._whole is None:
+                self._buffer, self._spare = self._spare, self._buffer
+        self._buffer, self._pending = self._buffer[:, 0 if self._whole is None else self._pending :], 0
         self._committed = self._asked = time.monotonic()
 
     def _settle(self) -> None:
@@ -131,7 +135,9 @@ class DiskSink:
         self._settle()
         saved = self._folder.saved
         assert saved
-        return open_record(self._folder.path, saved, min(saved.draws, self._wanted or saved.draws))
+        if self._whole is not None:
+            return MemoryRecord(self._whole[:, : saved.draws].transpose(1, 0, 2))
+        return record.open_record(self._folder.path, saved, min(saved.draws, self._wanted or saved.draws))
 
 
 def _require_same_call(saved: Manifest, identity: dict[str, Any]) -> None:
