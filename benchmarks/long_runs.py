@@ -115,18 +115,18 @@ def timed(function, *args, **kwargs):
 @part
 def overhead(folder, quick):
     for name, function, init, draws in (
-        ("Gumbel, 1-D", gumbel, 0.0, 16_000),
-        ("normal, 10-D", normal, [0.0] * 10, 5_000),
+        ("Gumbel, 1-D", gumbel, 0.0, 12_000),
+        ("normal, 10-D", normal, [0.0] * 10, 4_000),
     ):
         options = {"move": hs.proposals.Gaussian(0.8), "walkers": 256, "warmup": 0, "thin": 100, "seed": 1}
         hs.sample(function, init, draws=10, path=folder / name, **options)
         options["draws"] = draws // 100 if quick else draws
         times = [
             [timed(hs.sample, function, init, path=path, **options) for path in (folder / f"{name} {k}", None)]
-            for k in range(1 if quick else 9)
+            for k in range(1 if quick else 15)
         ]
-        best, median = (np.divide(*average(times, axis=0)) for average in (np.min, np.median))
-        yield f"Time with path= over time without, {name}", f"{best:.2f} (medians: {median:.2f})", "at most 1.10"
+        low, median, high = np.quantile(np.divide(*np.transpose(times)), [0.25, 0.5, 0.75])
+        yield f"Time with path= over time without, {name}", f"{median:.2f} ({low:.2f} to {high:.2f})", "at most 1.10"
 
 
 def write_and_summarise(path, draws):

@@ -11,10 +11,11 @@ The first part needs: pip install blackjax emcee
 import math
 import statistics
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import numba
 import numpy as np
-from common import best_of, header, in_new_process, main, peak_bytes, row, script_seconds, use_cores
+from common import SPAWN, best_of, header, in_new_process, main, peak_bytes, row, script_seconds, use_cores
 
 import hastings as hs
 
@@ -103,15 +104,17 @@ def peers(quick):
         steps = (1e6 if quick else 1e8) / math.sqrt(dim)
         job = log_density, np.zeros(dim), hs.proposals.Gaussian(scale), steps
         rounds = []
-        for _ in range(1 if quick else 6):  # in turn, since a shared machine's speed drifts
-            use_cores(None)
-            threaded = ours(*job, threads=2)
-            use_cores(1)
-            rounds.append((ours(*job), threaded, by_hand(log_density, dim, scale, steps / 10)))
-        alone, threaded, loop = np.median(rounds, axis=0)
+        with ProcessPoolExecutor(2, SPAWN) as pool:
+            for _ in range(1 if quick else 6):  # in turn, since a shared machine's speed drifts
+                use_cores(None)
+                pair = ours(*job, threads=2), sum(pool.map(ours, *zip(job, job, strict=True))) / 4
+                use_cores(1)
+                rounds.append((ours(*job), *pair, by_hand(log_density, dim, scale, steps / 10)))
+        alone, threaded, apart, loop = np.median(rounds, axis=0)
         costs = {
             "hastings": alone,
             "hastings on two threads": threaded,
+            "hastings in two unconnected processes": apart,
             "Hand-written Numba loop": loop,
             "BlackJAX, at its best crowd size": in_new_process(with_blackjax, name, steps / 30),
             "emcee, vectorised": with_emcee(log_density, dim, scale, steps / 100, True),
@@ -119,7 +122,7 @@ def peers(quick):
         }
         use_cores(None)
         columns.append(costs)
-    header("A step on one core", *(title for name in TARGETS for title in (f"{name}, ns", "Ratio")))
+    header("A step, on one core unless stated", *(title for name in TARGETS for title in (f"{name}, ns", "Ratio")))
     for who in columns[0]:
         row(who, *(cell for each in columns for cell in (f"{each[who]:,.1f}", f"{each[who] / each['hastings']:,.2f}")))
 
