@@ -8,6 +8,7 @@ growth     time and memory at ten times the draws
 The first part needs: pip install blackjax emcee
 """
 
+import functools
 import math
 import statistics
 import warnings
@@ -36,13 +37,15 @@ def normal(x):
 TARGETS = {"Gumbel, 1-D": (gumbel, 1, 3.0), "Normal, 10-D": (normal, 10, 0.75)}
 
 
-def ours(log_density, init, move, steps, threads=1):
-    """Nanoseconds for one walker's step. The whole call is timed, and it keeps 20 draws for each walker."""
+def ours(log_density, init, move, steps, threads=1, repeats=3):
+    """Nanoseconds for one walker's step: a call that keeps 20 draws of many steps, less one that keeps 20 of 20."""
     warnings.simplefilter("ignore", hs.ConvergenceWarning)
-    thin = max(int(steps / WALKERS / 20), 1)
+    thin = max(int(steps / WALKERS / 20), 2)
     options = dict(move=move, walkers=WALKERS, warmup=0, draws=20, threads=threads, audit=False, seed=1)  # noqa: C408
-    assert hs.sample(log_density, init, **options).compiled
-    return 1e9 * best_of(3, lambda: hs.sample(log_density, init, thin=thin, **options))[0] / (WALKERS * 20 * thin)
+    fixed, run = best_of(2, lambda: hs.sample(log_density, init, **options))
+    assert run.compiled
+    whole = best_of(repeats, lambda: hs.sample(log_density, init, thin=thin, **options))[0]
+    return 1e9 * (whole - fixed) / (WALKERS * 20 * (thin - 1))
 
 
 def by_hand(log_density, dim, scale, steps):
@@ -62,7 +65,7 @@ def by_hand(log_density, dim, scale, steps):
                     x[j] = y[j]
 
     state = np.random.default_rng(1), np.zeros(dim), np.zeros(dim)
-    return 1e9 * best_of(4, lambda: chain(*state, int(steps)))[0] / steps
+    return 1e9 * best_of(2, lambda: chain(*state, int(steps)))[0] / steps
 
 
 def with_blackjax(name, steps):
@@ -103,13 +106,13 @@ def peers(quick):
     for name, (log_density, dim, scale) in TARGETS.items():
         steps = (1e6 if quick else 1e8) / math.sqrt(dim)
         job = log_density, np.zeros(dim), hs.proposals.Gaussian(scale), steps
-        rounds = []
+        once, rounds = functools.partial(ours, *job, repeats=1), []
         with ProcessPoolExecutor(2, SPAWN) as pool:
-            for _ in range(1 if quick else 6):  # in turn, since a shared machine's speed drifts
+            for _ in range(1 if quick else 21):  # in turn, since a shared machine's speed drifts
                 use_cores(None)
-                pair = ours(*job, threads=2), sum(pool.map(ours, *zip(job, job, strict=True))) / 4
+                pair = once(threads=2), 1 / sum(1 / cost for cost in pool.map(once, (1, 1)))
                 use_cores(1)
-                rounds.append((ours(*job), *pair, by_hand(log_density, dim, scale, steps / 10)))
+                rounds.append((once(), *pair, by_hand(log_density, dim, scale, steps / 10)))
         alone, threaded, apart, loop = np.median(rounds, axis=0)
         costs = {
             "hastings": alone,
