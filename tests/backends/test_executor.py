@@ -5,13 +5,12 @@ import importlib
 import itertools
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
 import time
 import traceback
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import dask.config
 import numpy as np
@@ -21,7 +20,7 @@ from saving import assert_prefix, assert_same, normal, small, unconverged
 from scipy import stats
 
 import hastings as hs
-from hastings.backends import cluster
+from hastings.backends import cluster, worker
 from hastings.backends.executor import WorkerError
 
 pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
@@ -158,20 +157,25 @@ def test_the_data_are_loaded_once_in_each_worker(remote, tmp_path):
 
 
 class Counting(Executor):
-    """It does not tell how many workers it has."""
+    """It does not tell how many workers it has. The first ``astray`` models reach one that takes no further job."""
 
-    def __init__(self, pool):
-        self.pool, self.sizes = pool, []
+    def __init__(self, astray):
+        self.astray, self.sizes = astray, []
 
-    def submit(self, *task):
-        self.sizes.append(len(pickle.dumps(task)))
-        return self.pool.submit(*task)
+    def submit(self, work, token, job, parcel):
+        self.sizes.append(len(job) + len(parcel or b""))
+        (future := Future()).set_result(work(token, job, parcel))
+        if parcel and self.astray:
+            self.astray -= 1
+            del worker._models[token]
+        return future
 
 
-def test_any_executor_is_sent_the_data_seldom_and_cheap_calls_in_bulk(pools):
+@pytest.mark.parametrize("astray", [0, 1, 3])
+def test_any_executor_is_sent_the_data_until_it_arrives_and_cheap_calls_in_bulk(astray):
     options = {"log_density": lambda x, data: -x @ x, "args": (np.zeros(10**5),), "walkers": 32, "draws": 1000}
-    assert_same(small(executor=(counting := Counting(pools["processes"])), **options), small(**options))
-    assert 1 <= sum(size > 8 * 10**5 for size in counting.sizes) <= 6
+    assert_same(small(executor=(counting := Counting(astray)), **options), small(**options))
+    assert sum(size > 8 * 10**5 for size in counting.sizes) == 1 + astray
     assert len(counting.sizes) < 32 * 1000 / 20
 
 

@@ -73,9 +73,9 @@ class Cluster(Remote):
         self._watch()
         return 2 * self.slots - flying
 
-    def _wants_model(self, name: str | None, refusals: int) -> bool:
+    def _serve(self, name: str, refusals: int, turn: int) -> str:
         """Dask can address a worker, so the first refusal is enough."""
-        return super()._wants_model(name, refusals + 1)
+        return super()._serve(name, refusals + 1, turn)
 
     def _send(self, jobs: list[bytes], lacking: list[str]) -> list[Future]:
         if not jobs:

@@ -108,7 +108,9 @@ class Remote:
         self._use(next(self._parcels))
 
     def _use(self, parcel: bytes) -> None:
-        self._token, self._parcel, self._served = uuid.uuid4().hex if parcel else "", parcel, set[str]()
+        self._token, self._parcel = uuid.uuid4().hex if parcel else "", parcel
+        # The turn in which the model was last sent for each worker. A turn is one batch of jobs.
+        self._turn, self._served = 0, dict[str, int]()
 
     def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
         began = time.perf_counter()
@@ -120,13 +122,15 @@ class Remote:
 
     def _run(self, jobs: list[bytes]) -> list[worker.Done]:
         waiting, flying, done = deque(range(len(jobs))), dict[Future, int](), dict[int, worker.Done]()
-        refusals, refused_by = Counter[int](), dict[int, str]()
+        refusals, refused_by, turns = Counter[int](), dict[int, str](), dict[int, int]()
         try:
             while waiting or flying:
                 batch = [waiting.popleft() for _ in range(min(len(waiting), self._room(len(flying))))]
+                self._turn += 1
                 lacking = [
-                    refused_by.pop(k) if self._wants_model(refused_by.get(k), refusals[k]) else "" for k in batch
+                    self._serve(refused_by.pop(k), refusals[k], turns[k]) if k in refused_by else "" for k in batch
                 ]
+                turns.update(dict.fromkeys(batch, self._turn))
                 flying.update(zip(self._send([jobs[k] for k in batch], lacking), batch, strict=True))
                 for future in finished(flying):
                     k, answer = flying.pop(future), self._answer(future)
@@ -145,15 +149,16 @@ class Remote:
         """A pool takes in more jobs than it has workers, and those cannot be cancelled."""
         return self.slots - flying
 
-    def _wants_model(self, name: str | None, refusals: int) -> bool:
-        """A task cannot be addressed to a worker, but once it is turned back twice, those with the model are busy.
+    def _serve(self, name: str, refusals: int, turn: int) -> str:
+        """The name of the worker that turned back a job of that turn, if it is now to be sent the model.
 
-        If it keeps coming back, the model went astray, or the workers are replaced after each task.
+        A task cannot be addressed to a worker, but once it is turned back twice, those with the model are busy. If it
+        keeps coming back, the model went astray. Only a job that set out after the model can show that.
         """
-        if name is None or refusals < (6 if name in self._served else 2):
-            return False
-        self._served.add(name)
-        return True
+        if refusals < (6 if name in self._served else 2) or turn <= self._served.get(name, -1):
+            return ""
+        self._served[name] = self._turn
+        return name
 
     def _send(self, jobs: list[bytes], lacking: list[str]) -> list[Future]:
         """``lacking`` names, for each job, a worker that is to be sent the model, or is empty."""
