@@ -49,7 +49,7 @@ def update(packs: Packs, arrays: Mapping[str, np.ndarray], file: Path) -> Packs:
         kept = {entry.file for entry in entries}
         new = {name: array for name, array in arrays.items() if homes.get(name) not in kept}
         np.savez(buffer := io.BytesIO(), **new)  # type: ignore[arg-type]
-        data = buffer.getbuffer()
+        data = buffer.getvalue()  # a view of it, caught in a traceback, crashes the collector of Python 3.12.1
         entries.append(files.Entry(file.name, files.write(file, [data]), files.checksum(data)))
         homes |= dict.fromkeys(new, file.name)
     return Packs(tuple(entries), dict(arrays), homes)
