@@ -49,7 +49,7 @@ def ours(log_density, init, move, steps, threads=1, repeats=3):
 
 
 def by_hand(log_density, dim, scale, steps):
-    """One chain, with NumPy's generator, no allocation and nothing stored."""
+    """A function that times one compiled chain, with NumPy's generator, no allocation and nothing stored."""
     log_density = numba.njit(log_density, error_model="numpy")
 
     @numba.njit(error_model="numpy")
@@ -65,7 +65,8 @@ def by_hand(log_density, dim, scale, steps):
                     x[j] = y[j]
 
     state = np.random.default_rng(1), np.zeros(dim), np.zeros(dim)
-    return 1e9 * best_of(2, lambda: chain(*state, int(steps)))[0] / steps
+    chain(*state, 1)  # compiles it
+    return lambda: 1e9 * best_of(1, lambda: chain(*state, int(steps)))[0] / steps
 
 
 def with_blackjax(name, steps):
@@ -107,12 +108,13 @@ def peers(quick):
         steps = (1e6 if quick else 1e8) / math.sqrt(dim)
         job = log_density, np.zeros(dim), hs.proposals.Gaussian(scale), steps
         once, rounds = functools.partial(ours, *job, repeats=1), []
+        hand_loop = by_hand(log_density, dim, scale, steps / 10)
         with ProcessPoolExecutor(2, SPAWN) as pool:
             for _ in range(1 if quick else 21):  # in turn, since a shared machine's speed drifts
                 use_cores(None)
                 pair = once(threads=2), 1 / sum(1 / cost for cost in pool.map(once, (1, 1)))
                 use_cores(1)
-                rounds.append((once(), *pair, by_hand(log_density, dim, scale, steps / 10)))
+                rounds.append((once(), *pair, hand_loop()))
         alone, threaded, apart, loop = np.median(rounds, axis=0)
         costs = {
             "hastings": alone,
