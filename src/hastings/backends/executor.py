@@ -102,6 +102,7 @@ class Remote:
 
     def __init__(self, executor: Any, slots: int, machine: Machine) -> None:
         self._executor, self.slots = executor, slots
+        self._turn = 0  # counts the batches of jobs sent
         self._use(b"")
         parcels = Parcels(machine.model)
         self._parcels = parcels.each(by_name=not parcels.probe or self._run([parcels.probe])[0].result)
@@ -109,8 +110,7 @@ class Remote:
 
     def _use(self, parcel: bytes) -> None:
         self._token, self._parcel = uuid.uuid4().hex if parcel else "", parcel
-        # The turn in which the model was last sent for each worker. A turn is one batch of jobs.
-        self._turn, self._served = 0, dict[str, int]()
+        self._served = dict[str, int]()  # for each worker, the turn in which the model was last sent
 
     def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
         began = time.perf_counter()
