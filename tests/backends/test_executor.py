@@ -5,6 +5,7 @@ import importlib
 import itertools
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -177,6 +178,16 @@ def test_any_executor_is_sent_the_data_until_it_arrives_and_cheap_calls_in_bulk(
     assert_same(small(executor=(counting := Counting(astray)), **options), small(**options))
     assert sum(size > 8 * 10**5 for size in counting.sizes) == 1 + astray
     assert len(counting.sizes) < 32 * 1000 / 20
+
+
+def test_jobs_queued_in_a_real_pool_do_not_each_bring_the_data(monkeypatch):
+    """One worker, since among several the system chooses which takes a task, and so how often it is sent."""
+    options, sizes = {"log_density": lambda x, data: -x @ x, "args": (np.zeros(10**5),), "walkers": 32}, []
+    with ProcessPoolExecutor(1, FORK) as pool:
+        submit = pool.submit
+        monkeypatch.setattr(pool, "submit", lambda *task: sizes.append(len(pickle.dumps(task))) or submit(*task))
+        assert_same(small(executor=pool, threads=32, **options), small(**options))
+    assert sum(size > 8 * 10**5 for size in sizes) == 1
 
 
 def test_equal_calls_of_a_noisy_function_are_not_merged(pools):
