@@ -1,6 +1,8 @@
 """The text of one LLVM function as it is written, and the table of data that it reads."""
 
+import contextlib
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,16 +38,19 @@ failed:
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     label: str
     lines: list[str] = field(default_factory=list)
+
+
+Block = BasicBlock
 
 
 class Code:
     """Variables live in stack slots, which LLVM promotes to registers. The table's address is ``%data``."""
 
     def __init__(self) -> None:
-        self.blocks: list[Block] = []
+        self.blocks: list[BasicBlock] = []
         self.entry = self.new_block()
         self.start = self.block = self.new_block()
         self.failure = self.new_block()
@@ -59,29 +64,36 @@ class Code:
         self._stack_bytes = 0
         self._buffers: list[str] = []
 
-    def new_block(self) -> Block:
-        self.blocks.append(Block(f"b{len(self.blocks)}"))
+    def new_block(self) -> BasicBlock:
+        self.blocks.append(BasicBlock(f"b{len(self.blocks)}"))
         return self.blocks[-1]
+
+    @contextlib.contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """What is written inside is thrown away."""
+        block, work, self.block = self.block, self.work, BasicBlock("unused")
+        yield
+        self.block, self.work = block, work
 
     def do(self, instruction: str) -> None:
         self.block.lines.append(instruction)
 
-    def let(self, instruction: str, block: Block | None = None) -> str:
+    def let(self, instruction: str, block: BasicBlock | None = None) -> str:
         self.names += 1
         self.work += 1
         (block or self.block).lines.append(f"%v{self.names} = {instruction}")
         return f"%v{self.names}"
 
-    def jump(self, to: Block) -> None:
+    def jump(self, to: BasicBlock) -> None:
         self.do(f"br label %{to.label}")
 
-    def repeat(self, head: Block, *options: str) -> None:
+    def repeat(self, head: BasicBlock, *options: str) -> None:
         """Jump back to the head of a loop, with options for LLVM's passes."""
         node = f"!{len(self.definitions)}"
         self.definitions[node] = f"{node} = distinct !{{{', '.join([node, *(f'!{{{each}}}' for each in options)])}}}"
         self.do(f"br label %{head.label}, !llvm.loop {node}")
 
-    def branch(self, condition: str) -> tuple[Block, Block]:
+    def branch(self, condition: str) -> tuple[BasicBlock, BasicBlock]:
         """End the block with a test. Gives the blocks for true and for false, and carries on in the first."""
         yes, no = self.new_block(), self.new_block()
         self.do(f"br i1 {condition}, label %{yes.label}, label %{no.label}")

@@ -42,6 +42,43 @@ def call_address(result: str, address: int, *arguments: str) -> str:
     return ""
 
 
+def _operand(value: Any) -> str:
+    if kind_of(value):
+        return f"i8 {int(value)}" if isinstance(value, bool) else typed(value, kind_of(value))
+    return f"ptr {value or 'null'}"
+
+
+def call_c(kind: str, function: Any, *arguments: Any) -> Scalar:
+    """Call a C function, given its address or a run-time pointer. Kind "u" is a ``uint32_t``, read as an integer.
+
+    Each argument is a number, a run-time pointer, or None for a null pointer.
+    """
+    pointer = code().datum("ptr", function) if isinstance(function, int) else function
+    code().work += _CALL_WORK
+    value = code().let(f"call {scalars.TYPES.get(kind, 'i32')} {pointer}({', '.join(map(_operand, arguments))})")
+    return Scalar("i", code().let(f"zext i32 {value} to i64")) if kind == "u" else Scalar(kind, value)
+
+
+def call_libm(name: str, x: Scalar) -> Scalar:
+    """A function of one float from C's mathematical library."""
+    code().definitions[name] = f"declare double @{name}(double) nounwind willreturn memory(none)"
+    return Scalar("f", code().let(f"call double @{name}(double {x.ref})"))
+
+
+def call_on_generator(dispatcher: Any, type_: Any, rng: Any) -> Scalar:
+    """A jitted function that takes a Numba ``Generator`` and returns a float. It must never raise."""
+    pointers = rng.state, rng.state, rng.next_uint64, rng.next_uint32, rng.next_double, rng.bitgen
+    words = [f"i64 {code().let(f'ptrtoint ptr {pointer} to i64')}" for pointer in pointers]
+    return call_inlined(dispatcher, type_, "ptr null", *words, "ptr null", "ptr null")
+
+
+def scratch(words: int) -> Any:
+    """A pointer to so many words, of which the first is zero."""
+    slot = code().slot(f"[{words} x i64]")
+    code().do(f"store i64 0, ptr {slot}")
+    return slot
+
+
 def _words(type_: str, values: list[str]) -> str:
     slot = code().slot(f"[{len(values)} x {type_}]")
     for k, value in enumerate(values):

@@ -166,6 +166,18 @@ def absolute(value: Any) -> Any:
     return intrinsic("fabs", value) if kind_of(value) == "f" else select(value < 0, -value, value)
 
 
+def overflowing(name: str, a: Any, b: Any) -> tuple[Scalar, Scalar]:
+    """The "add", "sub" or "mul" of two integers, and whether it passed 64 bits."""
+    pair = code().call("{i64, i1}", f"llvm.s{name}.with.overflow.i64", typed(a, "i"), typed(b, "i"))
+    value, flag = (code().let(f"extractvalue {{i64, i1}} {pair}, {k}") for k in (0, 1))
+    return Scalar("i", value), Scalar("b", flag)
+
+
+def undefined(kind: str) -> Scalar:
+    """Some run-time number, for a dry run."""
+    return Scalar(kind, "undef")
+
+
 class Variable:
     """A number that can be assigned."""
 
