@@ -1,6 +1,7 @@
 import inspect
 import math
 import pickle
+import re
 
 import cloudpickle
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hastings as hs
 from hastings.errors import InputError
 from hastings.formula import FUNCTIONS, parse
 
@@ -123,3 +125,47 @@ def test_the_function_has_source_and_travels_by_value():
     function = parse("gamma(x) + exp(-x)", log=False).log_density
     assert inspect.getsource(function).startswith("def log_density")
     assert pickle.loads(cloudpickle.dumps(function))(2.0) == function(2.0)
+
+
+@pytest.mark.parametrize(("term", "count"), [("x/7", 121), ("x", 999), ("exp(-x^2)", 121)])
+def test_a_long_sum_or_product_is_not_nested(term, count):
+    one = value(term, 1.1, log=True)
+    assert value("+".join([term] * count), 1.1, log=True) == pytest.approx(count * one)
+    assert value("+".join([term] * count), 1.1) == pytest.approx(math.log(count * one))
+    assert value("*".join([term] * count), 1.1) == pytest.approx(count * math.log(one))
+    with pytest.raises(InputError, match="cannot contain 'foo"):
+        parse(f"foo({'-'.join([term] * (count - 3))})", log=True)
+
+
+def test_a_sum_of_121_terms_is_sampled_compiled():
+    text = "".join(f"-(x-{k})^2" for k in range(121))
+    run = hs.sample(parse(text, log=True).log_density, 60.0, seed=1, threads=1)
+    assert run.compiled and abs(run.summary()["x"].mean - 60) < 4.5 * run.summary()["x"].mcse_mean
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "advice"),
+    [
+        ("2x", 2, "between '2' and 'x'"),
+        ("x^2 exp(-x)", 5, "between '2' and 'exp'"),
+        ("x(1-x)", 2, "between 'x' and '('"),
+        ("(x+1)(x-1)", 6, "between ')' and '('"),
+        ("1e-3 if x <= 0 else 2 x", 23, "between '2' and 'x'"),
+        ("f(x)=exp(-x)", 5, "leave out 'f(x)='"),
+        ("y = 2*x", 3, "leave out 'y ='"),
+        ("1 if x=0 else 2", 7, "=="),
+        ("exp -x", 5, "exp(x)"),
+        ("exp(-|x|)", 6, "abs(x)"),
+        ("e^{-x}", 3, "LaTeX"),
+        ("exp(-x²)", 7, "x^2"),
+        ("ln(x)", 1, "log"),
+    ],
+)
+def test_a_slip_is_shown_with_its_place(text, place, advice):
+    with pytest.raises(InputError, match=f"character {place}, .*{re.escape(advice)}"):
+        parse(text, log=False)
+
+
+def test_any_other_fault_is_quoted_with_its_cause():
+    with pytest.raises(InputError, match=r"near 'exp\(-x.*never closed"):
+        parse("exp(-x", log=False)

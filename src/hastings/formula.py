@@ -10,6 +10,7 @@ import functools
 import hashlib
 import linecache
 import math
+import re
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,9 +38,25 @@ FUNCTIONS = {name: f"np.{name}({{}})" for name in _NUMPY.split()} | {
     "lgamma": "_log_gamma({})",
     "gamma": "_gamma_sign({0}) * np.exp(_log_gamma({0}))",
 }
-_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.Pow: "**"}
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _POSITIVE = "1.0"
+
+_TOKEN = re.compile(
+    r"(?:if|else|and|or|not)\b|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[^\W\d²³][^\W²³]*)|[<>=!]=|\S"
+)
+_DEFINITION = re.compile(r"\s*(log\s*)?\w+\s*(\([\w\s,;|]*\))?\s*")  # what stands left of = in "f(x) = ..."
+_SPELLINGS = {
+    "=": "a comparison is written ==",
+    "|": "an absolute value is written abs(x)",
+    "!": "a factorial is written gamma(x + 1)",
+    "ln": "the natural logarithm is written log",
+    "√": "a root is written sqrt(x)",
+    **dict.fromkeys("²³", "a power is written x^2"),
+    **dict.fromkeys("×·⋅", "a product is written with *"),
+    **dict.fromkeys("−–", "write the minus sign of the keyboard, -"),
+    **dict.fromkeys("{\\", "write no LaTeX, and group with round brackets, as in e^(-x)"),
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,10 @@ class Formula:
 def parse(text: str, *, log: bool) -> Formula:
     """``text`` is a log-density if ``log``, and else a density. Its variables are taken in alphabetical order."""
     tree, writer = _tree(text), _Writer()
-    result = writer.value(tree) if log else writer.logarithm(tree)
+    try:
+        result = writer.value(tree) if log else writer.logarithm(tree)
+    except _NotListed as refused:
+        raise _slip(text) or _refusal(text, refused.args[0]) from None
     variables = sorted(writer.variables) or [("x", -1)]
     names = tuple(name if index < 0 else f"{name}[{index}]" for name, index in variables)
     if len(names) > MAX_VARIABLES:
@@ -73,16 +93,45 @@ def _tree(text: str) -> ast.expr:
             f"The formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}: use a model file."
         )
     try:
-        tree = ast.parse(" ".join(text.replace("^", "**").split()), mode="eval").body
+        tree = ast.parse(_as_python(text), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = getattr(error, "msg", "it is malformed or nested too deeply")
-        raise InputError(f"The formula cannot be read ({reason}): write it like 2*x*exp(-x**2).") from None
+        near = _as_python(text)[max((getattr(error, "offset", None) or len(text)) - 10, 0) :][:20]
+        unread = InputError(f"The formula cannot be read near {near!r} ({reason}): write it like 2*x*exp(-x**2).")
+        raise _slip(text) or unread from None
     level: list[ast.AST] = [tree]
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        level = [child for node in level for child in _operands(node)]
     if level:
         raise InputError(f"The formula is nested more than {MAX_DEPTH} deep: simplify it, or use a model file.")
     return tree
+
+
+def _as_python(text: str) -> str:
+    return " ".join(text.replace("^", "**").split())
+
+
+def _chain(node: Any, links: Callable[[ast.BinOp], bool]) -> tuple[ast.expr, list[ast.BinOp]]:
+    """``a + b - c`` as ``a`` and the operations that follow it. Its tree is as deep as it is long, so no recursion."""
+    operations = []
+    while isinstance(node, ast.BinOp) and links(node):
+        operations.append(node)
+        node = node.left
+    return node, operations[::-1]
+
+
+def _arithmetic(node: ast.BinOp) -> bool:
+    return isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Div | ast.Mod)
+
+
+def _in_logarithms(node: ast.BinOp) -> bool:
+    is_sum = isinstance(node.op, ast.Add | ast.Sub)
+    return any(map(_vast, ast.walk(node))) if is_sum else isinstance(node.op, ast.Mult | ast.Div)
+
+
+def _operands(node: ast.AST) -> list[ast.AST]:
+    first, operations = _chain(node, _arithmetic)
+    return [first, *(operation.right for operation in operations)] if operations else list(ast.iter_child_nodes(node))
 
 
 def _define(source: str) -> Callable[[Any], float]:
@@ -129,8 +178,14 @@ class _Writer:
                 return self.truth(f"{self.value(operand)} == 0")
             case ast.BinOp(base, ast.Pow(), ast.Constant(int(power))) if power <= 16:
                 return self.let(f"{self.value(base)} ** {int(power)}")  # compiles to multiplications
-            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-                return self.let(f"{self.value(left)} {_OPERATORS[type(operator)]} {self.value(right)}")
+            case ast.BinOp(base, ast.Pow(), exponent):
+                return self.let(f"{self.value(base)} ** {self.value(exponent)}")
+            case ast.BinOp() if _arithmetic(node):
+                start, operations = _chain(node, _arithmetic)
+                total = self.value(start)
+                for operation in operations:
+                    total = self.let(f"{total} {_OPERATORS[type(operation.op)]} {self.value(operation.right)}")
+                return total
             case ast.Compare(first, operators, rest) if all(type(operator) in _COMPARISONS for operator in operators):
                 sides = [self.value(side) for side in (first, *rest)]
                 tests = (f"{sides[k]} {_COMPARISONS[type(op)]} {sides[k + 1]}" for k, op in enumerate(operators))
@@ -147,7 +202,7 @@ class _Writer:
                 if len(arguments) != (count := max(1, template.count("{}"))):
                     raise InputError(f"In a formula {_name(function)} takes {count}, not {len(arguments)} arguments.")
                 return self.let(template.format(*map(self.value, arguments)))
-        raise _refusal(node)
+        raise _NotListed(node)
 
     def truth(self, condition: str) -> str:
         return self.let(f"np.float64(1.0 if {condition} else 0.0)")
@@ -175,28 +230,34 @@ class _Writer:
             case ast.UnaryOp(ast.USub(), operand):
                 sign, size = self.signed(operand)
                 return self.let(f"-{sign}"), size
-            case ast.BinOp(left, ast.Mult() | ast.Div() as operator, right):
-                (s, a), (t, b) = self.signed(left), self.signed(right)
-                sign = t if s == _POSITIVE else s if t == _POSITIVE else self.let(f"{s} * {t}")
-                # A zero factor wins, so that (x > 0) * sqrt(x) is 0 and not NaN to the left.
-                if isinstance(operator, ast.Div):
-                    return sign, self.let(f"{a} if {a} == -np.inf else {a} - {b}")
-                return sign, self.let(f"{a} if {a} == -np.inf else {b} if {b} == -np.inf else {a} + {b}")
+            case ast.BinOp() if _in_logarithms(node):
+                start, operations = _chain(node, _in_logarithms)
+                total = self.signed(start)
+                for operation in operations:
+                    total = self.combined(operation.op, *total, *self.signed(operation.right))
+                return total
             case ast.BinOp(base, ast.Pow(), exponent):
                 (sign, size), power = self.signed(base), self.value(exponent)
                 if sign != _POSITIVE:
                     sign = self.let(f"1.0 if {sign} > 0 or {size} == -np.inf else np.float64({sign}) ** {power}")
                 return sign, self.let(f"{power} * {size} if {power} != 0 else {power}")
-            case ast.BinOp(left, ast.Add() | ast.Sub() as operator, right) if any(map(_vast, ast.walk(node))):
-                (s, a), (t, b) = self.signed(left), self.signed(right)
-                t = self.let(f"-{t}") if isinstance(operator, ast.Sub) else t
-                sign = s if s == t else self.let(f"{s} if {a} > {b} else {t}")
-                return sign, self.let(f"_log_sum({a}, {b}, {s} * {t})")
             case ast.IfExp(test, yes, no):
                 chosen, (s, a), (t, b) = self.value(test), self.signed(yes), self.signed(no)
                 return self.let(f"{s} if {chosen} != 0 else {t}"), self.let(f"{a} if {chosen} != 0 else {b}")
         x = self.value(node)
         return self.let(f"-1.0 if {x} < 0 else 1.0"), self.let(f"np.log(np.abs({x}))")
+
+    def combined(self, operator: ast.operator, s: str, a: str, t: str, b: str) -> tuple[str, str]:
+        """``signed`` of ``s exp(a)`` plus, minus, times or over ``t exp(b)``."""
+        if isinstance(operator, ast.Add | ast.Sub):
+            t = self.let(f"-{t}") if isinstance(operator, ast.Sub) else t
+            sign = s if s == t else self.let(f"{s} if {a} > {b} else {t}")
+            return sign, self.let(f"_log_sum({a}, {b}, {s} * {t})")
+        sign = t if s == _POSITIVE else s if t == _POSITIVE else self.let(f"{s} * {t}")
+        # A zero factor wins, so that (x > 0) * sqrt(x) is 0 and not NaN to the left.
+        if isinstance(operator, ast.Div):
+            return sign, self.let(f"{a} if {a} == -np.inf else {a} - {b}")
+        return sign, self.let(f"{a} if {a} == -np.inf else {b} if {b} == -np.inf else {a} + {b}")
 
 
 def _name(node: ast.expr) -> str:
@@ -217,9 +278,42 @@ def _vast(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and _name(node.func) in ("exp", "cosh", "gamma")
 
 
-def _refusal(node: ast.expr) -> InputError:
+class _NotListed(Exception):
+    """Its argument is a node that a formula cannot contain."""
+
+
+def _slip(text: str) -> InputError | None:
+    """The first habit of written mathematics in a formula that was refused, with its place and what to write."""
+    tokens = list(_TOKEN.finditer(text))
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if advice := _advice(before, token, text):
+            near = text[max(token.start() - 12, 0) : token.end() + 12].strip()
+            return InputError(f"The formula cannot be read at character {token.start() + 1}, in {near!r}: {advice}.")
+    return None
+
+
+def _advice(before: re.Match[str] | None, token: re.Match[str], text: str) -> str:
+    left, right = before[0] if before else "", token[0]
+    rest = text[token.end() :].strip()
+    if right == "=" and _DEFINITION.fullmatch(text[: token.start()]):
+        return f"leave out {text[: token.end()].strip()!r}, and give only the right side"
+    if right in _SPELLINGS:
+        return _SPELLINGS[right]
+    if before is None or _DEFINITION.fullmatch(text.partition("=")[0]) and "=" in rest:
+        return ""
+    if left in FUNCTIONS and right != "(":
+        return f"a function's argument follows it in brackets, as in {left}(x)"
+    if right == "(" and before["name"] and len(left) > 1:
+        return ""  # a call, of a function that may be unknown
+    if (before["name"] or before["number"] or left in ")]") and (token["name"] or token["number"] or right == "("):
+        return f"a product needs a *, so put one between {left!r} and {right!r}"
+    return ""
+
+
+def _refusal(text: str, node: ast.expr) -> InputError:
+    part = ast.get_source_segment(_as_python(text), node) or text
     return InputError(
-        f"A formula cannot contain {ast.unparse(node)[:60]!r}. It may use numbers, variables, + - * / % **, "
+        f"A formula cannot contain {part[:60]!r}. It may use numbers, variables, + - * / % **, "
         f"comparisons, 'a if test else b', {', '.join(CONSTANTS)} and "
         f"the functions {', '.join(sorted(FUNCTIONS))}."
     )

@@ -185,3 +185,69 @@ def test_a_header_that_claims_too_much_is_refused_at_once(tmp_path):
     (tmp_path / "a.mtx").write_text("%%MatrixMarket matrix array real general\n1000000 1000000\n1\n")
     with pytest.raises(MemoryError, match="TB"):
         hs.MarkovChain.read(tmp_path / "a.mtx")
+
+
+@pytest.mark.parametrize(
+    ("text", "states"),
+    [
+        (
+            "> P\n     rain  fair  snow\n[1,] 0.50 0.125 0.375\n[2,] 0.60 0.000 0.400\n[3,] 0.25 0.050 0.700\n",
+            "rain fair snow",
+        ),
+        ("  [,1]  [,2]  [,3]\na 0.50 0.125 0.375\nb 0.60 0.000 0.400\nc 0.25 0.050 0.700\n", "a b c"),
+        ("     [,1]  [,2]  [,3]\n[1,] 0.50 0.125 0.375\n[2,] 0.60 0.000 0.400\n[3,] 0.25 0.050 0.700\n", "1 2 3"),
+        ("  a b\n[1,] 0.5 0.125\n[2,] 0.6 0\n[3,] 0.25 0.05\n  c\n[1,] 0.375\n[2,] 0.4\n[3,] 0.7\n", "a b c"),
+    ],
+    ids=["column names", "row names", "no names", "wrapped"],
+)
+def test_a_matrix_as_r_prints_it(read, text, states):
+    with warnings.catch_warnings(action="error"):
+        chain = read(text)
+    assert list(map(str, chain.states)) == states.split()
+    assert_allclose(chain.matrix, P)
+
+
+@pytest.mark.parametrize("head", ["from,A,B,D\n", ",A,B,D\n", "A,B,D\n"])
+def test_a_rating_table_with_no_row_for_default_is_offered_an_absorbing_state(read, head):
+    with pytest.raises(InputError, match="absorbing state"):
+        read(text := f"{head}A,0.9,0.08,0.02\nB,0.1,0.8,0.1\n")
+    assert read(f"{text}D,0,0,1\n").stationary.tolist() == [0, 0, 1]
+
+
+def test_a_data_frame_with_no_row_for_default_is_offered_one_too():
+    frame = pytest.importorskip("pandas").DataFrame(P[:2], index=["A", "B"], columns=["A", "B", "D"])
+    with pytest.raises(InputError, match="'D' has no row.*absorbing state"):
+        hs.MarkovChain(frame)
+
+
+RANDOM = np.random.default_rng(0).dirichlet(np.ones(7), 7)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant", "error"),
+    [
+        (RANDOM.astype(np.float32).tolist(), RANDOM, 2e-7),
+        (RANDOM.astype(np.float32).astype(str).astype(float), RANDOM, 2e-7),
+        (sparse.csr_array(RANDOM.round(4)), RANDOM, 4e-4),
+        ([[0.33333] * 3] * 3, np.full((3, 3), 1 / 3), 1e-15),
+    ],
+)
+def test_a_matrix_in_memory_is_rescaled_where_rounding_explains_it(typed, meant, error):
+    with pytest.warns(UserWarning, match="Rescaled") as said:
+        matrix = sparse.csr_array(hs.MarkovChain(typed).matrix).toarray()
+    assert said[0].filename == __file__
+    assert_allclose(matrix, meant, atol=error, rtol=0)
+    assert_allclose(matrix.sum(axis=1), 1, rtol=1e-15)
+
+
+@pytest.mark.parametrize("typed", [RANDOM * (1 - 1e-7), [[0.33333, 0.33333, 0.333]] * 3, [[4, 1], [2, 2]]])
+def test_any_other_needs_rescale(typed):
+    with pytest.raises(InputError, match="rescale=True"):
+        hs.MarkovChain(typed)
+    assert_allclose(hs.MarkovChain(typed, rescale=True).matrix, typed / np.sum(typed, axis=1, keepdims=True))
+
+
+def test_rescaled_fractions_stay_exact_and_an_empty_row_is_refused():
+    assert hs.MarkovChain([[Fraction(3), 1], [1, 0]], rescale=True).stationary[0] == Fraction(4, 5)
+    with pytest.raises(InputError, match="Row 1 is all zeros"):
+        hs.MarkovChain([[3, 1], [0, 0]], rescale=True)

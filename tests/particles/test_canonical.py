@@ -99,11 +99,20 @@ def test_two_particles_follow_their_partition_function(potential, dimensions, ed
 def test_an_ideal_gas_has_no_structure_within_its_error_bars():
     run = sample(lambda r: 0.0, cutoff=2, n=100, density=1, temperature=2, sweeps=1500, warmup=50, seed=1)
     found = run.radial_distribution
-    z = (found.g - 0.99)[found.r > 0.3] / found.error[found.r > 0.3]
+    z = (found.g - 1)[found.r > 0.3] / found.error[found.r > 0.3]
     assert np.abs(z).max() < 4.5
     assert abs(z.std() - 1) < 4 / np.sqrt(2 * len(z))
     assert run.mean("pressure") == pytest.approx((2, 0))
     assert run.converged
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_twenty_dilute_particles_level_off_at_one(dimensions):
+    options = {"temperature": 2, "sweeps": 80_000, "warmup": 50, "seed": 1, "threads": 1}
+    found = sample(HardSpheres(), n=20, density=0.002, dimensions=dimensions, **options).radial_distribution
+    far = found.r > 2.5
+    error = np.sqrt(np.sum(found.error[far] ** 2)) / far.sum()
+    assert abs(found.g[far].mean() - 1) < 4.5 * error < 0.05
 
 
 def test_a_potential_of_many_steps_has_no_pressure_and_says_so():

@@ -63,6 +63,25 @@ def test_the_forms_in_use_are_read(text, saved):
     assert (found.positions.tolist(), found.box.tolist()) == (POINTS, [4, 5, 6])
 
 
+@pytest.mark.parametrize(
+    "comment",
+    [
+        'Lattice="4,0,0,0,5,0,0,0,6"',
+        'Lattice="4.0, 0, 0, 0, 5.0, 0, 0, 0, 6.0" pbc="T,T,T"',
+        'Lattice="4,0,0 0,5,0 0,0,6" pbc=True',
+        f"{LATTICE} pbc=T",
+        f'{LATTICE} pbc="1 1 1"',
+        f"note=\"once Lattice='9 0 0 0 9 0 0 0 9' pbc=F\" {LATTICE}",
+        f'{LATTICE} note="once \\" Lattice=\\"9 0 0 0 9 0 0 0 9\\""',
+        f"note={{old Lattice=9}} {LATTICE}",
+        '"Lattice"="4 0 0 0 5 0 0 0 6"',
+    ],
+)
+def test_the_comment_line_is_read_as_ase_reads_it(comment, saved):
+    path = saved(f"2\n{comment}\n{ATOMS}")
+    assert read_xyz(path).box.tolist() == ase.io.read(path).cell.lengths().tolist() == [4, 5, 6]
+
+
 def test_a_file_without_a_box_takes_one_from_the_caller(saved):
     assert read_xyz(saved(f"2\n\n{ATOMS}"), density=0.25).box.tolist() == [2, 2, 2]
     assert read_xyz(saved(f"2\n\n{ATOMS}"), box=7).box.tolist() == [7, 7, 7]
@@ -80,6 +99,11 @@ def test_a_file_without_a_box_takes_one_from_the_caller(saved):
         (f"2\n{LATTICE}\nAr 0 0 0\nAr 1,5 1 1\n", "Line 4 has '1,5'"),
         (f"2\n{LATTICE}\nAr 0 0 0\nAr nan 1 1\n", "Line 4 has 'nan'"),
         (f"2\n{LATTICE}\nAr 0 0 0\nKr 1 1 1\n", "second species"),
+        (f"2\n{LATTICE} Properties=type:I:1:pos:R:3\n1 0 0 0\n2 1 1 1\n", "second species, '2' after '1'"),
+        (f"2\n{LATTICE} Properties=species:S:1:pos:R:3:type:I:1\nX 0 0 0 1\nX 1 1 1 2\n", "column 'type'"),
+        (f"2\ncell: 4,5 5,5 6,5\n{ATOMS}", "Line 2 has '4,5'"),
+        (f"2\nnote='{LATTICE}' was=\"cell: 4 5 6\"\n{ATOMS}", "give a box or a density"),
+        (f"2\n{LATTICE} pbc=F\n{ATOMS}", "not periodic"),
         (f"2\n{LATTICE} Properties=species:S:1\n{ATOMS}", "needs the form"),
         (f"2\nargon\n{ATOMS}", "give a box or a density"),
         (f'2\nLattice="4 0 0 1 5 0 0 0 6"\n{ATOMS}', "right angles"),

@@ -1,4 +1,6 @@
 import csv
+import importlib.machinery
+import importlib.util
 import json
 import math
 import pickle
@@ -164,6 +166,23 @@ def test_the_tree_is_laid_out_as_arviz_expects():
     assert list(tree["posterior"].data_vars) == ["a", "m_s", "draw_", "state"]
     np.testing.assert_array_equal(tree["sample_stats"]["lp"], -A * A)
     np.testing.assert_array_equal(tree["posterior"]["state"], THREE)
+
+
+def test_arviz_summarises_a_run():
+    arviz = pytest.importorskip("arviz")
+    table = arviz.summary(run_of({"a": A, "b": B}, -A * A).to_arviz(), round_to=6)
+    assert table["mean"].tolist() == pytest.approx([A.mean(), B.mean()], abs=1e-4)
+
+
+@pytest.mark.parametrize(("version", "kind"), [("0.23.0", "dict"), ("1.0.0", "DataTree")])
+def test_the_installed_arviz_decides_the_container(version, kind, monkeypatch):
+    pytest.importorskip("xarray")
+    arviz = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("arviz", None))
+    vars(arviz).update(__version__=version, InferenceData=dict)
+    monkeypatch.setitem(sys.modules, "arviz", arviz)
+    found = run_of({"a": A}).to_arviz()
+    assert type(found).__name__ == kind
+    np.testing.assert_array_equal(found["posterior"]["a"], A)
 
 
 def test_files_hold_the_exact_draws_and_no_spreadsheet_formula(tmp_path):

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from hastings.errors import InputError
-from hastings.markov import balance, classes, evolution, matrices, passage, rational, spectrum
+from hastings.markov import balance, classes, evolution, matrices, passage, rational, rounding, spectrum
 from hastings.markov.graph import Graph, normalised
 from hastings.markov.limits import require_memory
 from hastings.markov.states import States, as_states
@@ -44,10 +44,12 @@ class MarkovChain:
     """A finite chain, from a dense or sparse matrix ``P``. Given ``Fraction``s, its laws and flows are exact.
 
     ``states`` are labels, numbers or vectors, by default ``0..n-1``. With ``columns=True`` each column of ``P`` is a
-    "from" state. Results are in the order of ``states``, and are computed on first use.
+    "from" state. Rows that miss 1 by no more than rounding explains are rescaled, with a warning; ``rescale=True``
+    divides every row by its sum, as for a table of counts. Results are in the order of ``states``, and
+    are computed on first use.
     """
 
-    def __init__(self, P: Any, states: Any = None, *, columns: bool = False) -> None:
+    def __init__(self, P: Any, states: Any = None, *, columns: bool = False, rescale: bool = False) -> None:
         if hasattr(P, "columns"):
             P, labels = matrices.from_frame(P)
             states = labels if states is None else states
@@ -58,20 +60,22 @@ class MarkovChain:
         listed = States(np.arange(size)) if states is None else as_states(states)
         if len(listed) != size:
             raise InputError(f"The matrix has {size:,} rows, but {len(listed):,} states are listed.")
-        graph = matrices.as_graph(matrix, lambda place: repr(listed[place]))
+
+        def name(place: int) -> str:
+            return repr(listed[place])
+
+        if rounding.misses_one(matrix):
+            matrix = matrices.as_square(rounding.fit_rows(matrix, name, None, columns, rescale, stacklevel=3))
+        graph = matrices.as_graph(matrix, name)
         self._hold(graph, listed, not sparse.issparse(matrix), matrix if matrix.dtype == object else None)
 
     def _hold(self, graph: Graph, states: States, dense: bool, fractions: np.ndarray | None = None) -> None:
         self._graph, self._states, self._dense, self._fractions = graph, states, dense, fractions
-        self._blocks: dict[int, spectrum.Block] = {}
+        self._blocks: dict[int, spectrum.ClassBlock] = {}
 
     @staticmethod
     def read(path: str | PathLike[str], *, columns: bool = False, rescale: bool = False) -> "MarkovChain":
-        """Read CSV, TSV, ``.npy``, ``.npz`` or Matrix Market.
-
-        Rows that miss 1 by no more than their printed digits allow are rescaled, with a warning. ``rescale=True``
-        divides every row by its sum, as for a table of counts.
-        """
+        """Read CSV, TSV, ``.npy``, ``.npz`` or Matrix Market. Rounding is judged by the printed digits."""
         from hastings.markov.files import read_matrix
 
         return MarkovChain(*read_matrix(path, columns, rescale))
@@ -108,10 +112,10 @@ class MarkovChain:
     def _periods(self) -> np.ndarray:
         return classes.periods(self._graph, self._partition[0])
 
-    def _block(self, label: int) -> spectrum.Block:
+    def _block(self, label: int) -> spectrum.ClassBlock:
         if label not in self._blocks:
             graph, log_exits = classes.class_graph(self._graph, self._members[label])
-            self._blocks[label] = spectrum.Block(graph, log_exits, log_law(graph))
+            self._blocks[label] = spectrum.ClassBlock(graph, log_exits, log_law(graph))
         return self._blocks[label]
 
     @cached_property

@@ -1,7 +1,6 @@
-"""Transition matrices from files, with rows that were rounded for print put right."""
+"""Transition matrices from files."""
 
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -15,10 +14,9 @@ from scipy import sparse
 
 from hastings.errors import HastingsError, InputError
 from hastings.markov.limits import require_memory
-from hastings.markov.matrices import ROW_TOLERANCE, as_square
-from hastings.markov.tables import ZEROS, Table, plain_number, read_table
-
-MOST_SHORTFALL = 0.05
+from hastings.markov.matrices import as_square
+from hastings.markov.rounding import fit_rows
+from hastings.markov.tables import ZEROS, PrintedMatrix, plain_number, read_table
 
 
 def read_matrix(path: str | PathLike[str], columns: bool, rescale: bool) -> tuple[Any, Any]:
@@ -27,7 +25,12 @@ def read_matrix(path: str | PathLike[str], columns: bool, rescale: bool) -> tupl
     try:
         matrix, states, printed = _load(path, rescale)
         matrix = as_square(matrix)
-        return _fit_rows(matrix.T if columns else matrix, states, printed, columns, rescale), states
+        named = states is not None and len(states) == matrix.shape[0]
+
+        def name(place: int) -> str:
+            return repr(np.asarray(states)[place].tolist()) if named else f"{place} (counting from 0)"
+
+        return fit_rows(matrix.T if columns else matrix, name, printed, columns, rescale, stacklevel=4), states
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except HastingsError:
@@ -38,13 +41,13 @@ def read_matrix(path: str | PathLike[str], columns: bool, rescale: bool) -> tupl
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _load(path: Path, rescale: bool) -> tuple[Any, Any, Iterable[str]]:
-    """The matrix, its states, and its entries as they were printed."""
+def _load(path: Path, rescale: bool) -> tuple[Any, Any, Iterable[str] | None]:
+    """The matrix, its states, and its entries as they were printed, if they were."""
     name = path.name.lower()
     if name.endswith(".npy"):
-        return np.lib.format.open_memmap(path, mode="r"), None, ()
+        return np.lib.format.open_memmap(path, mode="r"), None, None
     if name.endswith(".npz"):
-        return *_load_archive(path), ()
+        return *_load_archive(path), None
     if name.endswith((".mtx", ".mtx.gz", ".mm")):
         from scipy import io
 
@@ -84,7 +87,7 @@ def _refuse_thousands(cells: set[str]) -> None:
         raise InputError(f"{grouped[0]!r} could be a count in thousands or a decimal. Write counts with no separator.")
 
 
-def _numbers(table: Table, cells: set[str]) -> np.ndarray:
+def _numbers(table: PrintedMatrix, cells: set[str]) -> np.ndarray:
     """Fractions if the file has some and no rounded decimals; or else floats."""
     plain = {cell: "0" if cell in ZEROS else plain_number(cell) for cell in cells} if "/" in "".join(cells) else {}
     if plain and all(re.fullmatch(r"\d{1,300}/\d{1,300}|\d*\.?\d{1,3}", text) for text in plain.values()):
@@ -92,75 +95,3 @@ def _numbers(table: Table, cells: set[str]) -> np.ndarray:
         if "." not in "".join(plain.values()) or any((exact.sum(axis=axis) == 1).all() for axis in (0, 1)):
             return exact
     return np.array([[number or 0.0 for number in row.numbers] for row in table.rows])
-
-
-def _fit_rows(matrix: Any, states: Any, printed: Iterable[str], columns: bool, rescale: bool) -> Any:
-    kind, other = ("Column", "rows") if columns else ("Row", "columns")
-
-    def name(place: int) -> str:
-        named = states is not None and len(states) == matrix.shape[0]
-        return f"{kind} {np.asarray(states)[place].tolist()!r}" if named else f"{kind} {place} (counting from 0)"
-
-    exact = matrix.dtype == object
-    floats = sparse.csr_array(matrix.astype(float))
-    rows, values = floats.tocoo().coords[0], floats.data
-    for entry in np.flatnonzero(~(np.isfinite(values) & (values > -1e-14)))[:1]:
-        raise InputError(f"{name(rows[entry])} holds {values[entry]:g}, but a probability is a number from 0 to 1.")
-    sums = floats.sum(axis=1)
-    tolerance = 16 * np.finfo(matrix.dtype).eps if matrix.dtype in (np.float16, np.float32) else ROW_TOLERANCE
-    if (matrix.sum(axis=1) == 1).all() if exact else np.abs(sums - 1).max() <= tolerance:
-        return matrix
-    if rescale and sums.min() <= 0:
-        raise InputError(f"{name(int(sums.argmin()))} is all zeros. For an absorbing state, put 1 on the diagonal.")
-    if not rescale:
-        whole = 100 if abs(np.median(sums) - 100) < 10 or abs(np.median(floats.sum(axis=0)) - 100) < 10 else 1
-        digits = _digits(printed, whole) if not exact else None
-        bad = _beyond_rounding(floats / whole, digits, sparse.issparse(matrix))
-        if bad.any():
-            turned = not _beyond_rounding(floats.T.tocsr() / whole, digits, sparse.issparse(matrix)).any()
-            option = "leave out columns=True (--columns)" if columns else "pass columns=True (--columns)"
-            raise InputError(
-                f"{name(int(bad.argmax()))} sums to {sums[bad.argmax()]:.12g}, not {whole}. "
-                + (
-                    f"The {other} sum to {whole}: if those are the 'from' states, {option}."
-                    if turned
-                    else "Rounding cannot explain that. For counts or weights, pass rescale=True (--rescale)."
-                )
-            )
-        if whole == 100:
-            warnings.warn(f"The {kind.lower()}s sum to 100, so the entries were read as percentages.", stacklevel=4)
-        if (off := np.abs(sums / whole - 1) > ROW_TOLERANCE).any():
-            worst = int(np.abs(sums - whole).argmax())
-            warnings.warn(
-                f"{name(worst)} sums to {sums[worst]:.12g}, which fits the printed digits. "
-                f"Rescaled {off.sum():,} of the {len(sums):,} {kind.lower()}s to sum to 1.",
-                stacklevel=4,
-            )
-    return (
-        sparse.diags_array(1 / sums) @ floats
-        if sparse.issparse(matrix)
-        else matrix / (matrix.sum(axis=1) if exact else sums)[:, None]
-    )
-
-
-def _digits(printed: Iterable[str], whole: int) -> tuple[int, int] | None:
-    """The most decimal places and significant digits in any entry. Fewer than two are not taken for rounding."""
-    places, significant, any_printed = 2, 2, False
-    for cell in printed:
-        if found := re.fullmatch(r"\+?(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,4}))?(%?)", plain_number(cell)):
-            before, after, exponent, percent = found.groups()
-            places = max(places, len(after) - int(exponent or 0) + 2 * bool(percent or whole == 100))
-            significant, any_printed = max(significant, len((before + after).lstrip("0"))), True
-    return (places, significant) if any_printed else None
-
-
-def _beyond_rounding(matrix: sparse.csr_array, digits: tuple[int, int] | None, zeros_exact: bool) -> np.ndarray:
-    """Which rows miss 1 by more than half a unit in the last printed place of each entry."""
-    slack = np.zeros(matrix.shape[0])
-    if digits:
-        finest = 10.0 ** -digits[0]
-        leading = np.floor(np.log10(matrix.data.clip(1e-300, 0.9)))
-        units = np.maximum(10 ** (leading + 1 - digits[1]), finest)
-        zeros = 0 if zeros_exact else matrix.shape[1] - np.diff(matrix.indptr)
-        slack = (np.bincount(matrix.tocoo().coords[0], units, len(slack)) + zeros * finest) / 2
-    return np.abs(matrix.sum(axis=1) - 1) > slack.clip(max=MOST_SHORTFALL) + ROW_TOLERANCE

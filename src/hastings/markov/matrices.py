@@ -16,6 +16,19 @@ from hastings.markov.limits import require_memory
 ROW_TOLERANCE = 1e-10
 
 
+def row_tolerance(dtype: np.dtype) -> float:
+    """How far from 1 a row may sum that was normalised in this type."""
+    return 16 * float(np.finfo(dtype).eps) if dtype.kind == "f" and dtype.itemsize < 8 else ROW_TOLERANCE
+
+
+def no_row(column: object) -> InputError:
+    """Tables of credit ratings and of diseases leave out the row of a state that is never left."""
+    return InputError(
+        f"The column {column!r} has no row. If it is an absorbing state, such as default or death, add its row, with 1 "
+        "(or 100%) in its own column and 0 in the others. If it is no state, remove the column."
+    )
+
+
 def as_square(given: Any) -> Any:
     """A square array of real numbers, or a CSR array. It holds objects only if they are exact fractions."""
     try:
@@ -44,6 +57,8 @@ def from_frame(frame: Any) -> tuple[np.ndarray, list[Any]]:
         return frame[rows].to_numpy(), rows
     if rows == list(range(len(rows))):
         return frame.to_numpy(), columns
+    if set(rows) < set(columns):
+        raise no_row(next(column for column in columns if column not in rows))
     raise InputError(f"The table's rows and columns must have the same labels, but are {rows[:6]} and {columns[:6]}.")
 
 
@@ -81,8 +96,8 @@ def as_graph(matrix: Any, name: Callable[[int], str]) -> Graph:
         values = np.asarray(matrix[filled])
     exact = values.dtype.kind == "O"
     floats = values.astype(float, copy=False)
-    coarse = values.dtype.kind == "f" and values.dtype.itemsize < 8
-    tolerance = 16 * float(np.finfo(values.dtype).eps) if coarse else ROW_TOLERANCE
+    tolerance = row_tolerance(values.dtype)
+    coarse = tolerance > ROW_TOLERANCE
     if not (floats > 0).all() or floats.max(initial=0) == np.inf:
         # A diagonal that was computed as 1 minus the rest of its row may round to just below zero.
         rounded = (rows == columns) & (floats < 0) & (floats > -1e-4 * tolerance) & (not exact)

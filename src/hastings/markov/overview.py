@@ -1,6 +1,6 @@
 """The arrays that a chain's figure shows. A large chain is shown in blocks, with its slowest eigenvalues alone."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -14,13 +14,21 @@ from hastings.plots.chain import chain_figure
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hastings.markov.chain import MarkovChain
-
 MOST_CELLS = 200
 MOST_SOLVED = 1200
 
 
-def plot(chain: "MarkovChain", graph: Graph, states: States, law: np.ndarray) -> "Figure":
+class Spectral(Protocol):
+    """What is asked of the chain, which works each out only then."""
+
+    @property
+    def spectral_gap(self) -> float: ...
+
+    @property
+    def eigenvalues(self) -> np.ndarray: ...
+
+
+def plot(chain: Spectral, graph: Graph, states: States, law: np.ndarray) -> "Figure":
     size = graph.size
     block = np.arange(size) * min(size, MOST_CELLS) // size
     gather = sparse.csr_array((np.ones(size), (block, np.arange(size))))

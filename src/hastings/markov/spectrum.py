@@ -28,7 +28,7 @@ MOST_EIGENVALUES = 3000
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ClassBlock:
     """One communicating class: its steps, the chances of leaving it, and its law if leaving were forbidden."""
 
     graph: Graph
@@ -126,7 +126,7 @@ class Block:
         return self.graph.size <= MOST_EIGENVALUES and not lanczos_is_quicker
 
 
-def spectral_gap(block: Block) -> float:
+def spectral_gap(block: ClassBlock) -> float:
     """1 - λ₂ by real part; for a class that is left, 1 minus its largest eigenvalue. Infinite if there is none."""
     gap = float(block.slowest.real.min(initial=np.inf))
     if not gap > 1e-305:
@@ -134,7 +134,7 @@ def spectral_gap(block: Block) -> float:
     return gap
 
 
-def absolute_gap(block: Block) -> float:
+def absolute_gap(block: ClassBlock) -> float:
     """1 - max |λ| for an aperiodic class, leaving out λ = 1."""
     gap = spectral_gap(block)
     if not block.closed or block.graph.size == 1:
@@ -178,7 +178,7 @@ def _line_eigenvalue(roots: np.ndarray, index: int) -> float:
     return float(top * found[0]) ** 2
 
 
-def _gap_at_minus_one(block: Block) -> float:
+def _gap_at_minus_one(block: ClassBlock) -> float:
     """1 + the lowest eigenvalue of a reversible chain, or else the smaller of that and the spectral gap."""
     graph, size = block.graph, block.graph.size
     if block.line is not None:
@@ -198,10 +198,10 @@ def _gap_at_minus_one(block: Block) -> float:
     logs = np.tile(np.concatenate([graph.logs, np.log(graph.stay[staying])])[order], 2)
     rows, columns = np.append(rows[order], rows[order] + size), np.append(columns[order] + size, columns[order])
     cover = replace(graph, rows=rows, columns=columns, values=values, logs=logs, stay=np.zeros(2 * size))
-    return spectral_gap(Block(cover, np.tile(block.log_exits, 2), np.tile(block.log_law - np.log(2), 2)))
+    return spectral_gap(ClassBlock(cover, np.tile(block.log_exits, 2), np.tile(block.log_law - np.log(2), 2)))
 
 
-def _slowest_by_iteration(block: Block) -> np.ndarray:
+def _slowest_by_iteration(block: ClassBlock) -> np.ndarray:
     if not block.reversible:
         return _arnoldi(block, "LR")
     shift, root = 2 * block.leave.max(), block.root_law
@@ -211,7 +211,7 @@ def _slowest_by_iteration(block: Block) -> np.ndarray:
     return np.array([shift - top])
 
 
-def _slowest_by_inverse(block: Block) -> np.ndarray:
+def _slowest_by_inverse(block: ClassBlock) -> np.ndarray:
     size = block.graph.size
     if block.reversible:
         return np.array([1 / _lanczos(block.inverse, size, steps=max(400, min(1500, 10**8 // size)))[0]])
@@ -224,7 +224,7 @@ def _slowest_by_inverse(block: Block) -> np.ndarray:
     return 1 / values[np.abs(values) > 1e-6 * np.abs(values).max()]
 
 
-def _arnoldi(block: Block, which: str) -> np.ndarray:
+def _arnoldi(block: ClassBlock, which: str) -> np.ndarray:
     """The μ of the eigenvalues of P that have the largest real part ("LR") or modulus ("LM"), leaving out 1."""
     root, size = block.root_law, block.graph.size
     return 1 - _leading(lambda v: v - block.scaled @ v - root * (root @ v), size, which, 2, max(10, 10**6 // size))

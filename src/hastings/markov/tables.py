@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 import unicodedata
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hastings.errors import InputError
+from hastings.markov.matrices import no_row
 
 DELIMITERS = "\t;,| "
 ZEROS = ("", "-", "–", "—")
@@ -44,7 +46,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class PrintedMatrix:
     """``rows`` hold the matrix alone, with its columns in the order of its rows."""
 
     rows: list[Row]
@@ -73,10 +75,10 @@ def read_number(cell: str) -> float | None:
     return number if math.isfinite(number) and "_" not in cell and not cell.endswith(",") else None
 
 
-def read_table(text: str) -> Table:
+def read_table(text: str) -> PrintedMatrix:
     try:
         delimiter = max(DELIMITERS, key=lambda each: _score(text, each))
-        rows = list(_rows(text, delimiter))
+        rows = _unwrapped(list(_rows(text, delimiter)))
     except csv.Error as error:
         raise InputError(f"It cannot be read as a table: {error}.") from None
     data = [k for k, row in enumerate(rows) if row.is_data]
@@ -110,13 +112,16 @@ def read_table(text: str) -> Table:
                 )
     names = [row.cells[lead - 1] for row in body] if lead and not blank else None
     labels, order = _match(names, _column_names(header, size, needed=names is not None), body)
-    return Table([row.take([lead + j for j in order]) for row in body], labels)
+    return PrintedMatrix([row.take([lead + j for j in order]) for row in body], labels)
 
 
 def _not_square(body: list[Row]) -> InputError:
     count = max(len(row.numbers) - row.numbers.count(None) for row in body)
     lines = f"lines {body[0].line} to {body[-1].line}"
-    return InputError(f"It has {len(body)} rows of {count} numbers ({lines}), but a transition matrix is square.")
+    advice = " If an absorbing state has no row, add one with 1 (or 100%) in its own column." * (count > len(body))
+    return InputError(
+        f"It has {len(body)} rows of {count} numbers ({lines}), but a transition matrix is square.{advice}"
+    )
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
@@ -128,6 +133,25 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
         cells = [cell.strip().lstrip("\ufeff") for cell in cells]
         if any(cells):
             yield Row(reader.line_num, cells, [read_number(cell) if cell else None for cell in cells])
+
+
+def _unwrapped(rows: list[Row]) -> list[Row]:
+    """R prints a wide matrix in blocks of columns, each with a header and with the same row labels. Join them."""
+    first = next((k for k, row in enumerate(rows) if row.is_data), 0)
+    heads = [k for k, row in enumerate(rows) if k >= first - 1 and not row.is_data]
+    blocks = [rows[start:stop] for start, stop in itertools.pairwise([*heads, len(rows)]) if stop - start > 1]
+    labels = {tuple(row.cells[0] for row in body) for _, *body in blocks}
+    if len(blocks) < 2 or len(labels) > 1 or sum(len(block[0].cells) for block in blocks) < len(blocks[0]) - 1:
+        return rows
+    if any(
+        len(row.cells) != len(head.cells) + 1 or len(head.cells) >= len(body) for head, *body in blocks for row in body
+    ):
+        return rows
+    for block in blocks[1:]:
+        for k, (row, more) in enumerate(zip(blocks[0], block, strict=True)):
+            label = int(k > 0)
+            blocks[0][k] = Row(row.line, row.cells + more.cells[label:], row.numbers + more.numbers[label:])
+    return blocks[0]
 
 
 def _score(text: str, delimiter: str) -> int:
@@ -192,9 +216,7 @@ def _labels_first(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
         if len(names) == len(body) and names <= set(keys) - {""}:
             spare = [j for j in range(width) if j not in worded and keys[j] not in names]
             if spare and not (spare == [0] and _is_counter(body)):
-                raise InputError(
-                    f"The column {header.cells[spare[-1]]!r} has no row. Remove it or, if it is a state, add its row."
-                )
+                raise no_row(header.cells[spare[0] or spare[-1]])
             order = [place, *(j for j in range(width) if keys[j] in names and j != place)]
             return header.take(order), [row.take(order) for row in body]
     return header, body
@@ -261,6 +283,11 @@ def _key(label: str) -> Any:
 def _match(rows: list[str] | None, columns: list[str] | None, body: list[Row]) -> tuple[list[Any] | None, list[int]]:
     """The states, and the column that belongs to each."""
     order = list(range(len(body)))
+    # R prints positions where a matrix has no names.
+    unnamed_rows, unnamed_columns = rows == [f"[{k + 1},]" for k in order], columns == [f"[,{k + 1}]" for k in order]
+    rows, columns = None if unnamed_rows else rows, None if unnamed_columns else columns
+    if (unnamed_rows or unnamed_columns) and not (rows or columns):
+        return [k + 1 for k in order], order
     for kind, names in (("row", rows), ("column", columns)):
         if names and "" in names:
             raise InputError(f"Line {body[names.index('')].line} has no label, though other rows have.")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class RadialDistribution:
-    """g at the middle ``r`` of each bin, with its standard error. It is 1 - 1/n in an ideal gas."""
+    """g at the middle ``r`` of each bin, with its standard error. It is 1 in an ideal gas of any size."""
 
     r: np.ndarray
     g: np.ndarray
@@ -97,7 +97,7 @@ class ParticleRun(_ThermalRun):
         if not len(surveys):
             raise InputError("The run ended in warm-up, so it has no radial distribution: sample again.")
         edges = extras["bin_width"] * np.arange(counts.shape[1] + 1)
-        ideal = last.n * last.density / 2 * np.diff(ball(edges, last.dimensions))
+        ideal = max(last.n - 1, 1) * last.density / 2 * np.diff(ball(edges, last.dimensions))
         mean = counts.sum(axis=0) / surveys.sum()
         scatter = ((counts - np.outer(surveys, mean)) ** 2 / surveys[:, None]).sum(axis=0)
         with np.errstate(invalid="ignore"):

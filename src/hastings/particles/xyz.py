@@ -14,6 +14,11 @@ from hastings.errors import InputError
 from hastings.particles.configuration import Configuration
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)
+# A quote in the middle of a word, as in "Anna's run", opens nothing.
+_ITEM = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\{[^{}]*\}|\[(?:[^][]|\[[^][]*\])*\])"""
+_PAIR = re.compile(rf"({_ITEM}|[^\s=]+)(?:\s*=\s*({_ITEM}|\S+))?")
+_KINDS = ("species", "z", "element", "type", "types", "atom_type", "atom_types")  # columns that tell particles apart
+_BITS = str.maketrans("10", "TF")
 Line = tuple[int, str]
 
 
@@ -64,16 +69,20 @@ def _last_frame(lines: Iterator[Line]) -> list[Line]:
 
 def _positions(comment: Line, atoms: list[Line]) -> np.ndarray:
     columns = _columns(comment)
-    first, kind = columns["pos"], columns.get("species", columns.get("z"))
-    positions, species = np.empty((len(atoms), 3)), set()
+    first, kinds = columns["pos"], {name: columns[name] for name in _KINDS if name in columns}
+    positions = np.empty((len(atoms), 3))
+    seen: dict[str, str] = {}
     for row, (number, text) in enumerate(atoms):
         words = text.split()
-        if len(words) < max(first + 3, (kind or 0) + 1):
+        if len(words) <= max([first + 2, *kinds.values()]):
             raise InputError(f"Line {number} should hold a species and x, y and z, and is {_quote(text)}.")
         positions[row] = [_number(number, word) for word in words[first : first + 3]]
-        species.add("X" if kind is None else words[kind].capitalize())
-        if len(species) > 1:
-            raise InputError(f"Line {number} brings a second species, {sorted(species)}: a run has only one.")
+        for name, column in kinds.items():
+            if seen.setdefault(name, kind := words[column].capitalize()) != kind:
+                raise InputError(
+                    f"Line {number} brings a second species, {kind!r} after {seen[name]!r} in the column {name!r}: "
+                    "a run has only one."
+                )
     return positions
 
 
@@ -88,11 +97,12 @@ def _columns(comment: Line) -> dict[str, int]:
 
 def _box(comment: Line, n: int, density: float | None) -> np.ndarray:
     number, text = comment
-    flags = "".join(word[0] for word in _words(_value(comment, "pbc") or "T T T")).upper()
+    flags = "".join(word[0] for word in _words(_value(comment, "pbc") or "T")).upper().translate(_BITS)
+    flags *= 3 if len(flags) == 1 else 1
     if flags not in ("TTT", "TTF") and (flags != "FFF" or density is None):
         raise InputError(f"Line {number} says that the box is not periodic: give one, as read_xyz(path, box=...).")
     dimensions = 2 if flags == "TTF" else 3
-    cell = re.search(r"\bcell:(.*)", text, re.IGNORECASE)
+    cell = re.search(r"\bcell:(.*)", _PAIR.sub(lambda pair: "" if pair[2] else pair[0], text), re.IGNORECASE)
     words = _words(_value(comment, "lattice") or (cell[1] if cell else ""))
     if not words:
         if density is None:
@@ -115,15 +125,15 @@ def _in_box(positions: np.ndarray, box: np.ndarray) -> Configuration:
 
 
 def _value(comment: Line, key: str) -> str:
-    """The text of ``key=value``, which may be in quotes or brackets."""
-    value = r"""("[^"]*"|'[^']*'|\{[^}]*\}|\[[^=]*\]|\S+)"""
-    found = re.search(rf"(?<!\S){key}\s*=\s*{value}", comment[1], re.IGNORECASE)
-    return found[1].strip("\"'{}") if found else ""
+    """The text of ``key=value``, which may be in quotes or brackets. As in ASE, the last of a repeated key counts."""
+    pairs = {name.strip("\"'").lower(): value for name, value in _PAIR.findall(comment[1]) if value}
+    return pairs.get(key, "").strip("\"'{}")
 
 
 def _words(text: str) -> list[str]:
-    """Commas part the items of a list in brackets. Elsewhere one could be a decimal mark, so it stays an error."""
-    return (re.sub(r"[][,]", " ", text) if text.startswith("[") else text).split()
+    """Commas part the items of a list, but ``4,5 4,5 4,5`` stays three words: those may be decimal marks."""
+    spaced, parted = text.split(), re.sub(r"[][,]", " ", text).split()
+    return spaced if len(spaced) in (3, 6, 9) and len(spaced) < len(parted) != 9 else parted
 
 
 def _number(line: int, word: str) -> float:

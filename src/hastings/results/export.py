@@ -1,18 +1,17 @@
 """A run's draws in the forms that other tools read: ArviZ, CSV and NumPy's ``.npz``."""
 
 import csv
+import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hastings.errors import HastingsError
-
-if TYPE_CHECKING:
-    from hastings.results.run import Run
+from hastings.results.draws import Draws
 
 
-def to_arviz(run: "Run") -> Any:
+def to_arviz(run: Draws) -> Any:
     try:
         import xarray
     except ImportError as error:
@@ -30,12 +29,15 @@ def to_arviz(run: "Run") -> Any:
     statistics: dict[str, Any] = {"lp": (dims, run.log_density)}
     for k, blob in enumerate(run.blobs):
         statistics[f"blob_{k}"] = ((*dims, *(f"blob_{k}_dim_{j}" for j in range(blob.ndim - 2))), blob)
-    about = {"inference_library": "hastings", "seed": str(run.seed)}
+    about = {"inference_library": "hastings", "seed": str(run.facts.seed)}
     groups = {"posterior": posterior, "sample_stats": statistics}
-    return xarray.DataTree.from_dict({name: xarray.Dataset(group, coords, about) for name, group in groups.items()})
+    datasets = {name: xarray.Dataset(group, coords, about) for name, group in groups.items()}
+    if importlib.util.find_spec("arviz") and (arviz := importlib.import_module("arviz")).__version__.startswith("0."):
+        return arviz.InferenceData(**datasets)  # all that pip offers on Python 3.11, and it reads no tree
+    return xarray.DataTree.from_dict(datasets)
 
 
-def write_csv(run: "Run", path: Path) -> None:
+def write_csv(run: Draws, path: Path) -> None:
     """One row for each draw, walker by walker."""
     columns = [*(run[name] for name in run.names), run.log_density]
     draws, _, walkers = run.record.shape
@@ -49,7 +51,7 @@ def write_csv(run: "Run", path: Path) -> None:
             writer.writerows(zip(*lists, strict=True))
 
 
-def write_npz(run: "Run", path: Path) -> None:
+def write_npz(run: Draws, path: Path) -> None:
     draws = run.draws.astype(str) if run.draws.dtype == object else run.draws  # an object array would be pickled
     with path.open("wb") as file:
         np.savez(file, draws=draws, log_density=run.log_density, names=np.array(run.names))

@@ -1,7 +1,6 @@
 """What the plots need of a run, one quantity at a time."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,42 +10,40 @@ from hastings.diagnostics.examine import HUGE
 from hastings.errors import InputError
 from hastings.plots import run as plots
 from hastings.plots.draws import PANELS, Quantity
-
-if TYPE_CHECKING:
-    from hastings.results.run import Run
+from hastings.results.draws import Draws
+from hastings.results.summary import Summary
 
 KINDS = (*PANELS, "corner")
 MOST_SHOWN, MOST_NAMED = 30, 100
 
 
-def plot(run: "Run", kind: str | None, names: str | Sequence[str] | None) -> Figure:
+def plot(run: Draws, summary: Summary, kind: str | None, names: str | Sequence[str] | None) -> Figure:
     if kind is not None and kind not in KINDS:
         raise InputError(f"There is no plot of kind {kind!r}: choose from {', '.join(KINDS)}, or pass it as names=.")
     if not run.record.shape[0]:
         raise InputError("The run has no draws to plot yet: let it finish its warm-up.")
-    chosen, caption = shown(run) if names is None else ([names] if isinstance(names, str) else list(names), "")
+    chosen, caption = shown(summary) if names is None else ([names] if isinstance(names, str) else list(names), "")
     if not 0 < len(chosen) <= MOST_NAMED:
         raise InputError(f"A figure holds 1 to {MOST_NAMED} quantities, not {len(chosen)}: give other names.")
     kinds = [kind] if kind else KINDS if len(chosen) > 1 else list(PANELS)
-    return plots.plot((quantity(run, name) for name in chosen), len(chosen), kinds, caption)
+    return plots.plot((quantity(run, summary, name) for name in chosen), len(chosen), kinds, caption)
 
 
-def shown(run: "Run") -> tuple[list[str], str]:
+def shown(summary: Summary) -> tuple[list[str], str]:
     """The quantities to draw when none is named, and a caption if that is not all of them."""
-    summary = run.summary()
     if len(summary) <= MOST_SHOWN:
         return list(summary), ""
     worst = set(sorted(summary, key=lambda name: np.nan_to_num(summary[name].ess_bulk))[:MOST_SHOWN])
     return [name for name in summary if name in worst], f"The {MOST_SHOWN} of {len(summary):,} with the smallest ESS."
 
 
-def quantity(run: "Run", name: str) -> Quantity:
+def quantity(run: Draws, summary: Summary, name: str) -> Quantity:
     values = np.array(run.column(name), float, order="C")
     parameter = next(parameter for parameter in run.quantities if parameter.name == name)
     if not (finite := np.isfinite(values)).all():
         values[~finite] = np.median(values[finite]) if finite.any() else 0
     np.clip(values, -HUGE, HUGE, out=values)  # a runaway would overflow an axis
-    estimate = run.summary()[name]
+    estimate = summary[name]
     # Outliers would drown the autocorrelation, and a few hundred thousand draws are enough to draw it.
     some = values[:, : max(1, 300_000 // len(values))]
     some = np.clip(some, estimate.q5, estimate.q95) if estimate.heavy_tailed else some

@@ -6,28 +6,25 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from hastings.plots.draws import PANELS
 from hastings.plots.run import plot
+from hastings.results.draws import Draws
 from hastings.results.figures import quantity, shown
-
-if TYPE_CHECKING:
-    from hastings.results.run import Run
+from hastings.results.summary import Summary
 
 
-def page(run: "Run") -> str:
-    summary = run.summary()
+def page(run: Draws, summary: Summary, description: str, details: list[str]) -> str:
     return Template(files("hastings.results").joinpath("report.html").read_text(encoding="utf-8")).substitute(
-        state="good" if run.converged else "bad",
-        verdict="Converged" if run.converged else "Not converged",
-        problems=_list(run.problems) or "<p>No check found a reason to distrust these draws.</p>",
-        description=escape(run.describe()),
+        state="bad" if summary.problems else "good",
+        verdict="Not converged" if summary.problems else "Converged",
+        problems=_list(summary.problems) or "<p>No check found a reason to distrust these draws.</p>",
+        description=escape(description),
         table=summary.html_table(),
-        remarks=_list([*summary.remarks(), *run.details()]),
-        figures="\n".join(_figures(run)) if run.record.shape[0] else "<p>The run has no draws yet.</p>",
+        remarks=_list([*summary.remarks(), *details]),
+        figures="\n".join(_figures(run, summary)) if run.record.shape[0] else "<p>The run has no draws yet.</p>",
         facts="\n".join(f"<dt>{term}</dt><dd>{escape(value)}</dd>" for term, value in _facts(run).items() if value),
     )
 
@@ -37,17 +34,17 @@ def _list(lines: Iterable[str]) -> str:
     return items and f"<ul>{items}</ul>"
 
 
-def _figures(run: "Run") -> Iterator[str]:
+def _figures(run: Draws, summary: Summary) -> Iterator[str]:
     """Each panel is an image of its own, so that a narrow screen can stack them."""
-    names, caption = shown(run)
+    names, caption = shown(summary)
     if caption:
         yield f"<p>{escape(caption)}</p>"
     for name in names:
-        one = quantity(run, name)
+        one = quantity(run, summary, name)
         panels = "".join(_image(plot([one], 1, [kind], small=True), f"{kind} of {name}") for kind in PANELS)
         yield f'<div class="panels">{panels}</div>'
     if len(names) > 1:
-        image = _image(plot((quantity(run, name) for name in names), len(names), ["corner"]), "corner plot")
+        image = _image(plot((quantity(run, summary, name) for name in names), len(names), ["corner"]), "corner plot")
         yield f'<h2>Pairs</h2><div class="corner" tabindex="0">{image}</div>'
 
 
@@ -58,7 +55,7 @@ def _image(figure: Figure, description: str) -> str:
     return f'<img src="{source}" alt="{escape(description)}" width="{90 * width:.0f}" height="{90 * height:.0f}">'
 
 
-def _facts(run: "Run") -> dict[str, str]:
+def _facts(run: Draws) -> dict[str, str]:
     facts = run.facts
     draws, _, walkers = run.record.shape
     return {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hastings.diagnostics.examine import Examination, examine
 from hastings.diagnostics.tails import Weight, weight_by_slope
 from hastings.diagnostics.verdict import Verdict, judge, table_for
 from hastings.errors import InputError
+from hastings.results.draws import Draws
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.results.record import Record
 from hastings.results.summary import Summary, printable
@@ -26,89 +27,12 @@ if TYPE_CHECKING:
 INTERRUPTED = "The run was interrupted before it finished: sample again, with the same path to resume a saved run."
 
 
-class UnknownName(InputError, KeyError):
-    """The run has no quantity of that name."""
-
-    __str__ = InputError.__str__
-
-
-class Jumps(NamedTuple):
-    """The states that one walker moved through, and the number of draws for which it held each."""
-
-    states: np.ndarray
-    holding_times: np.ndarray
-
-
-class Run:
+class Run(Draws):
     """The draws of a run, its verdict and its summary."""
 
     def __init__(self, record: Record, facts: Facts) -> None:
-        self.record = record
-        self.facts = facts
-        self._derived: dict[str, np.ndarray] = {}
+        super().__init__(record, facts)
         self._estimates: dict[str, Estimate] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the cached views of the record, each of which would be pickled as a copy."""
-        return {key: value for key, value in vars(self).items() if key not in ("draws", "log_density", "blobs")}
-
-    @property
-    def names(self) -> list[str]:
-        return [parameter.name for parameter in self.facts.parameters]
-
-    @property
-    def quantities(self) -> list[Parameter]:
-        """The parameters, then the derived quantities."""
-        kinds = {name: values.dtype.kind for name, values in self._derived.items()}
-        derived = [Parameter(name, "real" if kind == "f" else "integer") for name, kind in kinds.items()]
-        return [*self.facts.parameters, *derived]
-
-    @cached_property
-    def draws(self) -> np.ndarray:
-        """``(walkers, draws, dim)``, or ``(walkers, draws)`` for a scalar ``init``."""
-        values = self._present(self.record.columns(0, len(self.names)).transpose(2, 0, 1))
-        return values[..., 0] if self.facts.scalar else values
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        """``(walkers, draws)`` of one parameter or derived quantity."""
-        if name in self._derived:
-            return self._derived[name]
-        return _typed(self.column(name).T, self.facts.parameters[self.names.index(name)])
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._derived or name in self.names
-
-    def column(self, name: str) -> np.ndarray:
-        """``(draws, walkers)`` as it is stored: numbers, with a label as its index."""
-        if name in self._derived:
-            return self._derived[name].T
-        if name not in self._places:
-            raise UnknownName(f"The run has no quantity {name!r}: it has {[*self.names, *self._derived]}.")
-        return self._read(self._places[name])
-
-    @cached_property
-    def log_density(self) -> np.ndarray:
-        """``(walkers, draws)``: the user's own value, with no Jacobian or temperature."""
-        return self._read(len(self.names)).T
-
-    @cached_property
-    def blobs(self) -> tuple[np.ndarray, ...]:
-        """What the function returned after the log-density: an array of ``(walkers, draws, ...)`` for each item."""
-        blobs, start = [], len(self.names) + 1
-        for shape in self.facts.blob_shapes:
-            values = self.record.columns(start, start := start + math.prod(shape)).transpose(2, 0, 1)
-            blobs.append(values.reshape(*values.shape[:2], *shape))
-        return tuple(blobs)
-
-    def jumps(self, walker: int = 0) -> Jumps:
-        """One walker's path without its repeats. Averages weighted by the holding times equal the plain ones."""
-        walkers = self.record.shape[2]
-        if not -walkers <= walker < walkers:
-            raise InputError(f"There is no walker {walker}: the run has {walkers}, counted from 0.")
-        path = np.stack([self._read(j)[:, walker].copy() for j in range(len(self.names))], axis=1)
-        starts = np.flatnonzero(np.diff(path, axis=0, prepend=np.nan).any(axis=1))
-        states = self._present(path[starts])
-        return Jumps(states[:, 0] if self.facts.scalar else states, np.diff(starts, append=len(path)))
 
     @property
     def acceptance_rate(self) -> float:
@@ -203,17 +127,17 @@ class Run:
         """A figure of kind ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"`` or all."""
         from hastings.results.figures import plot
 
-        return plot(self, kind, names)
+        return plot(self, self.summary(), kind, names)
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write one self-contained HTML file: the verdict, the summary, the figures, and how to repeat the run."""
         from hastings.results.report import page
 
-        Path(path).write_text(page(self), encoding="utf-8")
+        Path(path).write_text(page(self, self.summary(), self.describe(), self.details()), encoding="utf-8")
         return Path(path)
 
     def to_arviz(self) -> Any:
-        """An ``xarray.DataTree`` with the groups ``posterior`` and ``sample_stats``, as ArviZ 1 reads it."""
+        """The groups ``posterior`` and ``sample_stats``: an ``xarray.DataTree``, or ArviZ 0's ``InferenceData``."""
         from hastings.results.export import to_arviz
 
         return to_arviz(self)
@@ -264,28 +188,6 @@ class Run:
             by_slope = weight_by_slope(values, self.log_density.T, found.quantiles)
             return found.tail if by_slope.has_sd else by_slope
         return found.tail
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: j for j, name in enumerate(self.names)}
-
-    def _read(self, index: int) -> np.ndarray:
-        return self.record.columns(index, index + 1)[:, 0]
-
-    def _present(self, points: np.ndarray) -> np.ndarray:
-        """Integers or labels where every coordinate is one."""
-        first, *rest = self.facts.parameters
-        alike = all((other.kind, other.labels) == (first.kind, first.labels) for other in rest)
-        return _typed(points, first) if alike else points
-
-
-def _typed(values: np.ndarray, parameter: Parameter) -> np.ndarray:
-    if parameter.kind == "label":
-        labels = np.fromiter(parameter.labels, object)
-        if {type(label) for label in labels} in ({str}, {int}, {float}, {bool}):
-            labels = np.array(parameter.labels)
-        return labels[values.astype(np.intp)]
-    return values.astype(np.int64) if parameter.kind == "integer" else values
 
 
 def _labelled(found: Estimate, quantity: Parameter) -> Estimate:

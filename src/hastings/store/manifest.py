@@ -3,9 +3,11 @@
 import json
 import math
 import os
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hastings.errors import InputError
 from hastings.store import files
@@ -15,6 +17,10 @@ NAME = "hastings.json"
 DRAFT = NAME + ".new"
 FORMAT = 1
 _BLANK = "0" * 8
+# Seconds to wait for another's hold on the manifest. A reader's lasts a millisecond, and a virus scanner's longer.
+WRITER_PATIENCE, READER_PATIENCE, PAUSE = 10.0, 0.5, 0.01
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -49,14 +55,24 @@ def write(folder: Path, manifest: Manifest) -> None:
     text = json.dumps({"format": FORMAT, "crc32": _BLANK} | vars(manifest), allow_nan=False, default=vars).encode()
     files.write(folder / DRAFT, [text.replace(_BLANK.encode(), files.checksum(text).encode(), 1)])
     files.sync_names(folder)
-    os.replace(folder / DRAFT, folder / NAME)
+    _once_released(lambda: os.replace(folder / DRAFT, folder / NAME), WRITER_PATIENCE)
+
+
+def _once_released(action: Callable[[], Outcome], patience: float) -> Outcome:
+    """Windows refuses to replace a file that is open, and to open one that is being replaced."""
+    for _ in range(round(patience / PAUSE)):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(PAUSE)
+    return action()
 
 
 def read(folder: Path) -> Manifest:
     file = folder / NAME
     if not file.is_file():
         raise InputError(f"{folder} holds no saved run: it has no {NAME}. Give the folder that was passed as path=.")
-    text = file.read_bytes()
+    text = _once_released(file.read_bytes, READER_PATIENCE)
     try:
         saved = json.loads(text)
         version = saved["format"]

@@ -1,0 +1,117 @@
+"""A run's draws by name, read from its record when they are asked for."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hastings.errors import InputError
+from hastings.results.facts import Facts, Parameter
+from hastings.results.record import Record
+
+
+class UnknownName(InputError, KeyError):
+    """The run has no quantity of that name."""
+
+    __str__ = InputError.__str__
+
+
+class Jumps(NamedTuple):
+    """The states that one walker moved through, and the number of draws for which it held each."""
+
+    states: np.ndarray
+    holding_times: np.ndarray
+
+
+class Draws:
+    """The part of a ``Run`` that judges nothing. Files and figures are made from it."""
+
+    def __init__(self, record: Record, facts: Facts) -> None:
+        self.record = record
+        self.facts = facts
+        self._derived: dict[str, np.ndarray] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached views of the record, each of which would be pickled as a copy."""
+        return {key: value for key, value in vars(self).items() if key not in ("draws", "log_density", "blobs")}
+
+    @property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.facts.parameters]
+
+    @property
+    def quantities(self) -> list[Parameter]:
+        """The parameters, then the derived quantities."""
+        kinds = {name: values.dtype.kind for name, values in self._derived.items()}
+        derived = [Parameter(name, "real" if kind == "f" else "integer") for name, kind in kinds.items()]
+        return [*self.facts.parameters, *derived]
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """``(walkers, draws, dim)``, or ``(walkers, draws)`` for a scalar ``init``."""
+        values = self._present(self.record.columns(0, len(self.names)).transpose(2, 0, 1))
+        return values[..., 0] if self.facts.scalar else values
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """``(walkers, draws)`` of one parameter or derived quantity."""
+        if name in self._derived:
+            return self._derived[name]
+        return _typed(self.column(name).T, self.facts.parameters[self._places[name]])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._derived or name in self._places
+
+    def column(self, name: str) -> np.ndarray:
+        """``(draws, walkers)`` as it is stored: numbers, with a label as its index."""
+        if name in self._derived:
+            return self._derived[name].T
+        if name not in self._places:
+            raise UnknownName(f"The run has no quantity {name!r}: it has {[*self.names, *self._derived]}.")
+        return self._read(self._places[name])
+
+    @cached_property
+    def log_density(self) -> np.ndarray:
+        """``(walkers, draws)``: the user's own value, with no Jacobian or temperature."""
+        return self._read(len(self.names)).T
+
+    @cached_property
+    def blobs(self) -> tuple[np.ndarray, ...]:
+        """What the function returned after the log-density: an array of ``(walkers, draws, ...)`` for each item."""
+        blobs, start = [], len(self.names) + 1
+        for shape in self.facts.blob_shapes:
+            values = self.record.columns(start, start := start + math.prod(shape)).transpose(2, 0, 1)
+            blobs.append(values.reshape(*values.shape[:2], *shape))
+        return tuple(blobs)
+
+    def jumps(self, walker: int = 0) -> Jumps:
+        """One walker's path without its repeats. Averages weighted by the holding times equal the plain ones."""
+        walkers = self.record.shape[2]
+        if not -walkers <= walker < walkers:
+            raise InputError(f"There is no walker {walker}: the run has {walkers}, counted from 0.")
+        path = np.stack([self._read(j)[:, walker].copy() for j in range(len(self.names))], axis=1)
+        starts = np.flatnonzero(np.diff(path, axis=0, prepend=np.nan).any(axis=1))
+        states = self._present(path[starts])
+        return Jumps(states[:, 0] if self.facts.scalar else states, np.diff(starts, append=len(path)))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    def _read(self, index: int) -> np.ndarray:
+        return self.record.columns(index, index + 1)[:, 0]
+
+    def _present(self, points: np.ndarray) -> np.ndarray:
+        """Integers or labels where every coordinate is one."""
+        first, *rest = self.facts.parameters
+        alike = all((other.kind, other.labels) == (first.kind, first.labels) for other in rest)
+        return _typed(points, first) if alike else points
+
+
+def _typed(values: np.ndarray, parameter: Parameter) -> np.ndarray:
+    if parameter.kind == "label":
+        labels = np.fromiter(parameter.labels, object)
+        if {type(label) for label in labels} in ({str}, {int}, {float}, {bool}):
+            labels = np.array(parameter.labels)
+        return labels[values.astype(np.intp)]
+    return values.astype(np.int64) if parameter.kind == "integer" else values
