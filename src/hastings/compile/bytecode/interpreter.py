@@ -10,7 +10,8 @@ from hastings.compile.bytecode import states
 from hastings.compile.bytecode.flow import cursor, flow_of
 from hastings.compile.bytecode.instructions import execute
 from hastings.compile.bytecode.states import RETURN, Frame, State
-from hastings.compile.library.purity import is_users, place_in
+from hastings.compile.library import budget
+from hastings.compile.library.purity import is_rewrite, is_users, place_in
 from hastings.compile.symbolic import objects
 from hastings.compile.symbolic.merging import Clash, Sample, layout_of
 from hastings.compile.symbolic.objects import UNBOUND, Box, Closure, Forks, Thrown
@@ -173,7 +174,11 @@ def _circle(frame: Frame, head: int, state: State, site: Site, counted: bool) ->
     channels, block = states.open_channels(layouts, state, in_loop=True), trace.code.new_block()
     states.send(channels, state, block)
     trace.loops.append(trace.tick())
-    edges = _walk(frame, head, [states.receive(channels, block)], frame.flow.loops[head])
+    entered = states.receive(channels, block)
+    if frame.flow.instructions[head].opname != "FOR_ITER" and not is_rewrite(frame.function.globals):
+        budget.spend()
+        entered.block = trace.code.block
+    edges = _walk(frame, head, [entered], frame.flow.loops[head])
     for back in edges.pop(head, []):
         states.prune(frame, head, back)
         back.resume()

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hastings.compile.library import budget, purity
 from hastings.compile.library.calls import call, fold
 from hastings.compile.library.rules import primitive, rewrite
 from hastings.compile.symbolic import arrays, indexing, objects, scalars
@@ -154,7 +155,12 @@ def range_(*args: Any) -> Any:
 @primitive("numba", "prange", always=True)
 @primitive("builtins", "range", always=True)
 def _range(*args: Any) -> Any:
-    return fold(range, *args) if is_known(args) else range_(*args)
+    if is_known(args):
+        return fold(range, *args)
+    values = range_(*args)
+    if not purity.is_rewrite(current().frames[-1].function.globals):
+        budget.spend(values.length)
+    return values
 
 
 @primitive("builtins", always=True)

@@ -97,6 +97,11 @@ def is_users(scope: dict[str, Any]) -> bool:
     return not standard and not module.startswith(("numpy.", "scipy.", "pandas.", "hastings.compile."))
 
 
+def is_rewrite(scope: dict[str, Any]) -> bool:
+    """Whether code with these globals is ours, and stands for a library's."""
+    return str(scope.get("__name__")).startswith("hastings.compile.")
+
+
 def place_in(code: CodeType, scope: dict[str, Any], instruction: dis.Instruction) -> str:
     """The file, line and text of an instruction, if the user wrote it."""
     if not is_users(scope):

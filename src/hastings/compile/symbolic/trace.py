@@ -63,6 +63,7 @@ class Trace:
         self.literals = {id(n): n for n in (0, 1)}  # numbers written in the code, as opposed to data
         self.known_arrays: dict[int, Any] = {}
         self.made_at: dict[int, tuple[Any, Site | None]] = {}  # by id: where the function made each known array
+        self.meter: Any = None  # what the outermost call keeps count of
         self.tick = itertools.count(1).__next__
 
     def site(self) -> Site:
