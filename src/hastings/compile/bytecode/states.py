@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hastings.compile.bytecode.flow import Flow
-from hastings.compile.symbolic.code import Block
+from hastings.compile.symbolic.code import BasicBlock
 from hastings.compile.symbolic.merging import Channel, Clash, Heap, Layout, identity, layout_of, open_channel
 from hastings.compile.symbolic.objects import UNBOUND, Box, Closure, parts
 from hastings.compile.symbolic.trace import Refusal, Site, Unreachable, current
@@ -17,7 +17,7 @@ _MOST_FORKS = 32
 
 @dataclass(eq=False)
 class State:
-    block: Block
+    block: BasicBlock
     locals: dict[str, Any]
     stack: list[Any]
     heap: Heap
@@ -42,7 +42,7 @@ class Frame:
     receiver: Any = None  # the first argument, for ``super()``
     at: int = 0
     edges: list[tuple[int, State]] = field(default_factory=list)
-    escaped: list[tuple[Block, Heap, type]] = field(default_factory=list)
+    escaped: list[tuple[BasicBlock, Heap, type]] = field(default_factory=list)
 
     def push(self, *values: Any) -> None:
         self.state.stack.extend(values)
@@ -78,7 +78,7 @@ def prune(frame: Frame, at: int, state: State) -> None:
     state.heap = {box: contents for box, contents in state.heap.items() if box in reached}
 
 
-def send(channels: dict[Any, Channel], state: State, to: Block) -> None:
+def send(channels: dict[Any, Channel], state: State, to: BasicBlock) -> None:
     """End a path by handing its variables over."""
     state.resume()
     variables = state.variables()
@@ -92,7 +92,7 @@ def send(channels: dict[Any, Channel], state: State, to: Block) -> None:
     current().code.jump(to)
 
 
-def receive(channels: dict[Any, Channel], block: Block) -> State:
+def receive(channels: dict[Any, Channel], block: BasicBlock) -> State:
     state = State(block, {}, [], {})
     state.resume()
     for key, channel in channels.items():

@@ -17,7 +17,7 @@ from hastings.compile.library.calls import invoke
 from hastings.compile.library.rules import primitive
 from hastings.compile.symbolic import foreign, scalars
 from hastings.compile.symbolic.objects import Forks
-from hastings.compile.symbolic.scalars import Scalar, Variable, kind_of
+from hastings.compile.symbolic.scalars import Variable, kind_of
 from hastings.compile.symbolic.trace import Unreachable, code, current, throw, throw_if
 
 FREE_TURNS = 1024  # a call this short never asks, so it costs nothing and no limit applies to it
@@ -121,8 +121,7 @@ def spend(turns: Any = 1) -> None:
         return
     meter.spent.set(spent := meter.spent.get() + scalars.minimum(turns, _ENDLESS))
     _, onward = out.branch((spent > meter.due.get()).ref)
-    address = ctypes.cast(_ask, ctypes.c_void_p).value
-    meter.due.set(due := Scalar("i", foreign.call_address("i64", address, scalars.typed(spent, "i"))))
+    meter.due.set(due := foreign.call_c("i", int(ctypes.cast(_ask, ctypes.c_void_p).value or 0), spent))
     _, allowed = out.branch(scalars.equal(due, _SKIP).ref)
     with contextlib.suppress(Unreachable):
         reject()

@@ -13,10 +13,10 @@ from hastings.compile.library.calls import call
 from hastings.compile.library.rules import known, leave_to_python, primitive, unsupported
 from hastings.compile.library.shapes import shape_from
 from hastings.compile.symbolic import arrays, scalars
-from hastings.compile.symbolic.foreign import call_address, call_inlined
+from hastings.compile.symbolic.foreign import call_c, call_on_generator, scratch
 from hastings.compile.symbolic.objects import Generator, as_array
-from hastings.compile.symbolic.scalars import Scalar, negate, typed
-from hastings.compile.symbolic.trace import Refusal, code, throw_if
+from hastings.compile.symbolic.scalars import Scalar, cast, negate
+from hastings.compile.symbolic.trace import Refusal, throw_if
 from hastings.jit import cached
 
 # For each law: its parameters with their defaults, and where they are invalid.
@@ -59,8 +59,8 @@ def _address(name: str) -> int:
     return int(ctypes.cast(routine, ctypes.c_void_p).value or 0)
 
 
-def _routine(name: str, kind: str, rng: Generator, *arguments: str) -> Scalar:
-    return Scalar(kind, call_address(scalars.TYPES[kind], _address(name), f"ptr {rng.bitgen}", *arguments), True)
+def _routine(name: str, kind: str, rng: Generator, *arguments: Any) -> Scalar:
+    return cast(call_c(kind, _address(name), rng.bitgen, *arguments), kind, python=True)
 
 
 @cached
@@ -70,19 +70,17 @@ def _ziggurat(rng: np.random.Generator) -> float:
 
 def _normal(rng: Generator) -> Scalar:
     """Numba's copy of NumPy's ziggurat, which can be inlined with the stream and takes no branch on the sign."""
-    pointers = rng.state, rng.state, rng.next_uint64, rng.next_uint32, rng.next_double, rng.bitgen
-    words = [f"i64 {code().let(f'ptrtoint ptr {pointer} to i64')}" for pointer in pointers]
-    return call_inlined(_ziggurat, GENERATOR, "ptr null", *words, "ptr null", "ptr null")
+    return call_on_generator(_ziggurat, GENERATOR, rng)
 
 
 @primitive()
 def _half_word(rng: Generator) -> Scalar:
-    return Scalar("i", code().let(f"zext i32 {code().let(f'call i32 {rng.next_uint32}(ptr {rng.state})')} to i64"))
+    return call_c("u", rng.next_uint32, rng.state)
 
 
 @primitive()
 def _bounded(rng: Generator, largest: Any) -> Scalar:
-    return _routine("bounded_uint64", "i", rng, "i64 0", typed(largest, "i"), "i64 0", "i8 0")
+    return _routine("bounded_uint64", "i", rng, 0, cast(largest, "i"), 0, False)
 
 
 def _up_to(rng: Any, largest: int) -> Any:
@@ -121,15 +119,13 @@ def _law(name: str, rng: Generator, *args: Any, size: Any = None, **kwargs: Any)
         throw_if(invalid(*values), ValueError)
         if name == "normal":
             return _normal(rng) * values[1] + values[0]
-        return (
-            _normal(rng) if name == "standard_normal" else _routine(name, kind, rng, *(typed(v, "f") for v in values))
-        )
+        return _normal(rng) if name == "standard_normal" else _routine(name, kind, rng, *(cast(v, "f") for v in values))
 
     return _many(kind, draw, size, *parameters.args)
 
 
 def _unit(rng: Generator) -> Scalar:
-    return Scalar("f", code().let(f"call double {rng.next_double}(ptr {rng.state})"))
+    return call_c("f", rng.next_double, rng.state)
 
 
 @primitive()
@@ -167,16 +163,15 @@ def integers(
 def binomial(rng: Generator, n: Any, p: Any, size: Any = None) -> Any:
     def draw(trials: Any, chance: Any) -> Scalar:
         throw_if(negate((trials >= 0) & (chance >= 0) & (chance <= 1)), ValueError)
-        memo = code().slot("[32 x i64]")  # a ``binomial_t``, marked as holding no earlier set-up
-        code().do(f"store i64 0, ptr {memo}")
-        return _routine("binomial", "i", rng, typed(chance, "f"), typed(trials, "i"), f"ptr {memo}")
+        memo = scratch(32)  # a ``binomial_t``, marked as holding no earlier set-up
+        return _routine("binomial", "i", rng, cast(chance, "f"), cast(trials, "i"), memo)
 
     return _many("i", draw, size, n, p)
 
 
 @primitive()
 def _interval(rng: Generator, largest: Any) -> Scalar:
-    return _routine("interval", "i", rng, typed(largest, "i"))
+    return _routine("interval", "i", rng, cast(largest, "i"))
 
 
 def shuffle(rng: Any, x: Any) -> None:

@@ -12,9 +12,10 @@ from hastings.compile.library.calls import call
 from hastings.compile.library.rules import leave_to_python, primitive, rewrite
 from hastings.compile.symbolic import elementary, scalars
 from hastings.compile.symbolic.arrays import Array
+from hastings.compile.symbolic.foreign import call_libm
 from hastings.compile.symbolic.objects import as_array, is_known
 from hastings.compile.symbolic.scalars import Scalar, absolute, equal, intrinsic, kind_of
-from hastings.compile.symbolic.trace import code, current, throw_if
+from hastings.compile.symbolic.trace import current, throw_if
 
 _SAME_NAME = """cbrt copysign cos cosh degrees exp exp2 expm1 fabs fmod hypot isfinite isinf isnan log10 log1p log2
     radians sin sinh sqrt tan tanh"""
@@ -61,11 +62,6 @@ def int_(value: Any) -> Scalar:
     return scalars.cast(number, "i", python=True)
 
 
-def _from_c(name: str, x: Scalar) -> Scalar:
-    code().definitions[name] = f"declare double @{name}(double) nounwind willreturn memory(none)"
-    return Scalar("f", code().let(f"call double @{name}(double {x.ref})"))
-
-
 def _math(name: str, function: Any, *args: Any) -> Scalar:
     """Overflow gives an infinity, unless it is inside a ``try`` that may be waiting for it."""
     values = [float_(value) for value in args]
@@ -81,8 +77,8 @@ def _math(name: str, function: Any, *args: Any) -> Scalar:
 for _name, _function in {
     **{name: elementary.kernel(getattr(np, name)) for name in _SAME_NAME.split()},
     **{name: elementary.kernel(getattr(np, f"arc{name[1:]}")) for name in _ARCS},
-    **{name: functools.partial(_from_c, name) for name in ("erf", "erfc", "lgamma")},
-    "gamma": functools.partial(_from_c, "tgamma"),
+    **{name: functools.partial(call_libm, name) for name in ("erf", "erfc", "lgamma")},
+    "gamma": functools.partial(call_libm, "tgamma"),
 }.items():
     primitive("math", _name)(functools.partial(_math, _name, _function))
 

@@ -14,8 +14,8 @@ from hastings.compile.library.rules import primitive, rewrite, unsupported
 from hastings.compile.symbolic import elementary, indexing, objects, scalars
 from hastings.compile.symbolic.arrays import Array, is_pandas, made_at
 from hastings.compile.symbolic.objects import TEXT, Box, as_array, is_box, is_known, is_labelled
-from hastings.compile.symbolic.scalars import Scalar, kind_of, typed
-from hastings.compile.symbolic.trace import Refusal, Symbol, code, throw_if
+from hastings.compile.symbolic.scalars import Scalar, kind_of
+from hastings.compile.symbolic.trace import Refusal, Symbol, throw_if
 
 _ARITHMETIC = {
     "+": ("add", np.add),
@@ -108,9 +108,9 @@ def _on_sequences(name: str, a: Any, b: Any) -> Any:
 
 def _checked(name: str, a: Any, b: Any) -> Scalar:
     """Python's integers have no limit. Past 64 bits, Python has to decide."""
-    pair = code().call("{i64, i1}", f"llvm.s{name}.with.overflow.i64", typed(a, "i"), typed(b, "i"))
-    throw_if(Scalar("b", code().let(f"extractvalue {{i64, i1}} {pair}, 1")), None)
-    return Scalar("i", code().let(f"extractvalue {{i64, i1}} {pair}, 0"))
+    result, overflowed = scalars.overflowing(name, a, b)
+    throw_if(overflowed, None)
+    return result
 
 
 def _on_python_numbers(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Scalar:

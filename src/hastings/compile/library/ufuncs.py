@@ -9,9 +9,7 @@ from hastings.compile.library.calls import call
 from hastings.compile.library.rules import primitive, rewrite
 from hastings.compile.symbolic import arrays, elementary, reductions, scalars
 from hastings.compile.symbolic.arrays import Array
-from hastings.compile.symbolic.code import Block
 from hastings.compile.symbolic.objects import Bound, as_array, thaw
-from hastings.compile.symbolic.scalars import Scalar
 from hastings.compile.symbolic.trace import Refusal, code, throw_if
 
 _FUSED_REDUCTIONS = "add", "multiply", "maximum", "minimum", "logical_and", "logical_or"
@@ -37,10 +35,8 @@ def elementwise(kernel: Callable[..., Any], *values: Any) -> Any:
     if not shape:
         result = kernel(*(array.read(()) for array in operands))
         return scalars.cast(result, scalars.kind_of(result))
-    out = code()
-    block, work, out.block = out.block, out.work, Block("unused")  # a dry run gives the kind of the result
-    kind = scalars.kind_of(kernel(*(Scalar(a.kind, "undef") if a.shape else a.read(()) for a in operands)))
-    out.block, out.work = block, work
+    with code().dry_run():
+        kind = scalars.kind_of(kernel(*(scalars.undefined(a.kind) if a.shape else a.read(()) for a in operands)))
     spread = [arrays.broadcast_to(array, shape) for array in operands]
     result = arrays.lazy(shape, kind, lambda index: kernel(*(array.read(index) for array in spread)), operands)
     result.labels = _common_labels(operands)

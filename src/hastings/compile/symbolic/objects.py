@@ -93,11 +93,11 @@ class Forks(Symbol):
 class Generator(Symbol):
     """A NumPy ``Generator``: the address of its ``bitgen_t``, and that struct's fields."""
 
-    bitgen: str
-    state: str
-    next_uint64: str
-    next_uint32: str
-    next_double: str
+    bitgen: Any
+    state: Any
+    next_uint64: Any
+    next_uint32: Any
+    next_double: Any
 
 
 def new_box(type_: type, contents: Any) -> Box:

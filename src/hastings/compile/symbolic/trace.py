@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
-from hastings.compile.symbolic.code import Block, Code
+from hastings.compile.symbolic.code import BasicBlock, Code
 
 Site = tuple[int, ...]  # the instruction in each calling function, then a count within the last one
 Hints = dict[tuple[str, Site], Any]
@@ -59,7 +59,7 @@ class Trace:
         self.frames: list[Any] = []
         self.loops: list[int] = []  # when each enclosing run-time loop began
         self.guarded = False  # whether the present instruction is inside a ``try``
-        self.raised: list[tuple[Block, dict[Any, Any], type]] = []  # paths on their way to an ``except``
+        self.raised: list[tuple[BasicBlock, dict[Any, Any], type]] = []  # paths on their way to an ``except``
         self.literals = {id(n): n for n in (0, 1)}  # numbers written in the code, as opposed to data
         self.known_arrays: dict[int, Any] = {}
         self.made_at: dict[int, tuple[Any, Site | None]] = {}  # by id: where the function made each known array
