@@ -63,3 +63,4 @@ class Native:
     address: int
     data: int
     owners: Any
+    work: int = 0  # about how many cycles one walker's call takes, by a count that is the same on every machine

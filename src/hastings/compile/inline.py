@@ -1,6 +1,7 @@
 """A user's function in a form that Numba's jitted code can call and inline."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,17 +15,17 @@ from numba.np.numpy_support import as_dtype
 
 from hastings.compile.block import generator_from
 from hastings.compile.generator import BITS
+from hastings.compile.ir.form import Instruction, Memory, argument, constant
 from hastings.compile.library.calls import call
 from hastings.compile.library.containers import items_of
 from hastings.compile.symbolic import arrays, scalars
 from hastings.compile.symbolic.arrays import Array, Store
-from hastings.compile.symbolic.foreign import strided
+from hastings.compile.symbolic.foreign import memory_at, strided
 from hastings.compile.symbolic.objects import is_box
 from hastings.compile.symbolic.scalars import Scalar, kind_of
 from hastings.compile.symbolic.trace import Refusal, Unreachable, code
 
 # The arguments and the result are flattened to 64-bit words in the caller's frame, which inlining turns to registers.
-HEADER = "i1 @NAME(ptr noalias %data, ptr noalias %given, ptr noalias %result) alwaysinline"
 _WORD = ir.IntType(64)
 _BY_KIND = {"b": types.boolean, "i": types.int64, "f": types.float64}
 _GENERATOR_FIELDS = "state", "fnptr_next_uint64", "fnptr_next_uint32", "fnptr_next_double"
@@ -40,25 +41,26 @@ def _widened(type_: Any) -> str:
     return as_dtype(type_).kind.replace("u", "i")
 
 
-def _argument(type_: Any, places: Iterator[str]) -> Any:
-    def word(as_type: str) -> str:
-        return code().let(f"load {as_type}, ptr {next(places)}")
+def _argument(type_: Any, places: Iterator[int]) -> Any:
+    def word(kind: str) -> Instruction:
+        return code().load(Memory(kind, pointer=argument("given")), constant("i", next(places)))
 
     if isinstance(type_, types.BaseTuple):
         return tuple(_argument(part, places) for part in type_)
     if isinstance(type_, types.NumPyRandomGeneratorType):
-        return generator_from(*(word("ptr") for _ in _GENERATOR_FIELDS))
+        return generator_from(*(word("p") for _ in _GENERATOR_FIELDS))
     if not isinstance(type_, types.Array):
-        return Scalar(_widened(type_), word(scalars.TYPES[_widened(type_)]))
-    pointer, numbers = word("ptr"), [Scalar("i", word("i64")) for _ in range(2 * type_.ndim)]
+        kind = scalars.widest(_widened(type_), "i")
+        return scalars.cast(Scalar(kind, word(kind)), _widened(type_))
+    pointer, numbers = word("p"), [Scalar("i", word("i")) for _ in range(2 * type_.ndim)]
     shape, dtype = tuple(numbers[: type_.ndim]), as_dtype(type_.dtype)
     store = Store(external=True, locked=None if type_.mutable else Refusal("it edits a read-only array"))
     if type_.layout == "C":
-        return arrays.in_memory(lambda: pointer, shape, dtype, store)
+        return arrays.in_memory(memory_at(pointer, dtype), shape, store)
     return strided(pointer, shape, numbers[type_.ndim :], dtype, store)
 
 
-def _result(value: Any, places: Iterator[str]) -> Any:
+def _result(value: Any, places: Iterator[int]) -> Any:
     """Write a result, and give its Numba type."""
     if value is None:
         return types.none
@@ -66,27 +68,21 @@ def _result(value: Any, places: Iterator[str]) -> Any:
         return types.Tuple([_result(item, places) for item in items_of(value)])
     if not kind_of(value):
         raise Refusal("it returns something other than numbers")
-    code().do(f"store {scalars.typed(scalars.as_datum(value), kind_of(value))}, ptr {next(places)}")
+    kind = scalars.widest(kind_of(value), "i")
+    word = scalars.ref(scalars.as_datum(value), kind)
+    code().store(Memory(kind, pointer=argument("result")), constant("i", next(places)), word)
     return _BY_KIND[kind_of(value)]
-
-
-def _places(pointer: str) -> Iterator[str]:
-    while True:
-        yield pointer
-        pointer = code().let(f"getelementptr i64, ptr {pointer}, i64 1")
 
 
 def write_inline(function: Any, arguments: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Write the code, and give the Numba type of the result."""
-    out, places, returned = code(), _places("%given"), None
+    out, places, returned = code(), itertools.count(), None
     with contextlib.suppress(Unreachable):
         value = call(function, *[_argument(type_, places) for type_ in arguments], *args, **kwargs)
-        returned = _result(value, _places("%result"))
-        out.leave("i1 false")
+        returned = _result(value, itertools.count())
+        out.jump(out.exit)
     if returned is None:
         raise Refusal("it always raises", "call it in Python to see why")
-    out.block = out.failure
-    out.leave("i1 true")
     return returned
 
 
@@ -99,7 +95,7 @@ def _flatten(context: Any, builder: Any, type_: Any, value: Any) -> list[Any]:
         bits = cgutils.create_struct_proxy(BITS)(context, builder, rng.bit_generator)
         return [builder.inttoptr(getattr(bits, field), cgutils.voidptr_t) for field in _GENERATOR_FIELDS]
     if not isinstance(type_, types.Array):
-        return [context.cast(builder, value, type_, _BY_KIND[_widened(type_)])]
+        return [context.cast(builder, value, type_, _BY_KIND[scalars.widest(_widened(type_), "i")])]
     array = context.make_array(type_)(context, builder, value)
     return [array.data, *cgutils.unpack_tuple(builder, array.shape), *cgutils.unpack_tuple(builder, array.strides)]
 
@@ -109,6 +105,8 @@ def _rebuild(context: Any, builder: Any, type_: Any, places: Iterator[Any]) -> A
         return context.make_tuple(builder, type_, [_rebuild(context, builder, part, places) for part in type_])
     if type_ == types.none:
         return context.get_dummy_value()
+    if type_ == types.boolean:
+        return builder.trunc(builder.load(next(places)), ir.IntType(1))
     return builder.load(builder.bitcast(next(places), context.get_value_type(type_).as_pointer()))
 
 

@@ -5,7 +5,9 @@ computed there and then by Python, and travels in a table. The rest becomes LLVM
 distinct text: so a change to a global or a helper is always seen, and new data of the same shapes cost no compiling.
 """
 
+import dataclasses
 import hashlib
+import math
 import warnings
 import weakref
 from collections.abc import Callable, Mapping
@@ -19,12 +21,20 @@ from numba.core.registry import cpu_target
 from hastings.compile import block, inline
 from hastings.compile.bytecode.interpreter import interpret
 from hastings.compile.call import Call, Native, NotCompiled
+from hastings.compile.gradient import partials
+from hastings.compile.gradient.adjoints import NoDerivative
+from hastings.compile.gradient.reverse import differentiate
+from hastings.compile.ir.simplify import straighten
+from hastings.compile.ir.work import count_work
 from hastings.compile.library import attributes, integrals, laws, linalg, numbers, shapes, special, summaries  # noqa: F401
-from hastings.compile.library.purity import name_of
+from hastings.compile.library.purity import name_of, place_in
+from hastings.compile.llvm import frames
 from hastings.compile.symbolic.code import Code
-from hastings.compile.symbolic.trace import Hints, Refusal, tracing
+from hastings.compile.symbolic.trace import Hints, Refusal, current, tracing
 
 _MOST_PASSES, _MOST_STEPS = 60, 500_000
+WIDTH = 8
+_ADDITIONS_A_CYCLE = 8
 _LIBRARIES: dict[str, Any] = {}
 _TRANSLATED: dict[tuple[Any, ...], Any] = {}
 
@@ -33,9 +43,36 @@ _TRANSLATED: dict[tuple[Any, ...], Any] = {}
 def compile_call(call: Call) -> Native:
     """The block function for a call. Raises ``NotCompiled``. The user's function is never run."""
     code, _ = _trace(call.function, lambda: block.write_block(call))
-    name, library = _optimise(code, block.HEADER)
-    table = _table(code)
-    return Native(library.get_pointer_to_function(name), table.ctypes.data, (library, table))
+    return _load(code, frames.walker_by_walker(code, stops=call.random))
+
+
+@global_compiler_lock
+def compile_gradient(call: Call) -> Native:
+    """The block function whose outputs are a log-density's value and then its gradient. Raises ``NotCompiled``.
+
+    Blobs are left out. A walker whose call fails gets the value NaN, and the others are still computed.
+    """
+    if call.random or len(call.inputs) != 1 or call.inputs[0].integer:
+        raise NotCompiled("only a function of real parameters has a gradient")
+
+    def write() -> None:
+        current().code.partials = partials.attach
+        block.write_block(dataclasses.replace(call, outputs=1))
+
+    code, _ = _trace(call.function, write)
+    try:
+        differentiate(code)
+    except NoDerivative as error:
+        places = (place_in(function.code, function.globals, at) for function, at in error.callee.frames[::-1])
+        place = next(filter(None, places), name_of(call.function))
+        raise NotCompiled(f"{error.callee.name} has no derivative, at {place}") from None
+    return _load(code, frames.in_lanes(code, WIDTH))
+
+
+def _load(code: Code, text: str) -> Native:
+    name, library = _optimise(code, text)
+    table, work = _table(code), math.ceil(count_work(code) / _ADDITIONS_A_CYCLE)
+    return Native(library.get_pointer_to_function(name), table.ctypes.data, (library, table), work)
 
 
 @global_compiler_lock
@@ -53,7 +90,7 @@ def translate(
     """
     arguments = tuple(arguments)
     code, returned = _trace(function, lambda: inline.write_inline(function, arguments, args, dict(kwargs or {})))
-    name, library = _optimise(code, inline.HEADER)
+    name, library = _optimise(code, frames.inlined(code))
     if (name, arguments, returned) not in _TRANSLATED:
         _TRANSLATED[name, arguments, returned] = inline.wrap(name, library, arguments, returned)
     return _TRANSLATED[name, arguments, returned], _table(code)
@@ -74,6 +111,7 @@ def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
                 refusal.__cause__ = error
             else:
                 if not trace.stale:
+                    straighten(trace.code)
                     return trace.code, result
         if not trace.stale or (steps := steps + trace.steps) > _MOST_STEPS:
             break
@@ -81,8 +119,7 @@ def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
     raise NotCompiled(" ".join(line.split())) from refusal
 
 
-def _optimise(code: Code, header: str) -> tuple[str, Any]:
-    text = code.text(header)
+def _optimise(code: Code, text: str) -> tuple[str, Any]:
     name = f"hastings_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
     if name not in _LIBRARIES:
         library = cpu_target.target_context.codegen().create_library(name)

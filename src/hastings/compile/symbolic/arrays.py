@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from hastings.compile.ir.form import Memory
 from hastings.compile.symbolic import scalars
-from hastings.compile.symbolic.scalars import DTYPES, Scalar, Variable, kind_of, ref, typed
+from hastings.compile.symbolic.scalars import DTYPES, Scalar, Variable, kind_of, ref
 from hastings.compile.symbolic.trace import Refusal, SideEffect, Site, Symbol, code, current, throw_if
 
 Index = tuple[Any, ...]  # known or run-time integers; a shape is one too
@@ -89,48 +90,37 @@ def loop(shape: Index) -> Iterator[Index]:
     out.work += 2 * _CHEAP
     position = counter.get()
     _, done = out.branch((position < shape[0]).ref)
-    work, blocks = out.work, len(out.blocks)
+    work, blocks = out.work, out.block_count
     with loop(shape[1:]) as rest:
         yield (position, *rest)
-    counter.set(Scalar("i", out.let(f"add nuw nsw i64 {position.ref}, 1")))
-    straight = len(out.blocks) == blocks
-    out.repeat(head, *(_loop_options(shape[0], out.work - work) if straight else ()))
+    counter.set(Scalar("i", out.apply("add", position.ref, 1, detail="nuw nsw")))
+    straight = out.block_count == blocks
+    out.jump(head, _advice(shape[0], out.work - work) if straight else "")
     out.block = done
 
 
-def _loop_options(length: Any, work: int) -> list[str]:
+def _advice(length: Any, work: int) -> str:
     """For an innermost loop. LLVM's own limits are too low for a body with an inlined exp or log."""
     if isinstance(length, int) and length <= SHORT and length * work <= 1000:
-        return ['!"llvm.loop.unroll.full"']  # the loop over walkers vectorises only if it has no loop inside
+        return "unroll"  # the loop over walkers vectorises only if it has no loop inside
     if work > _HEAVY and (isinstance(length, Scalar) or length >= 64):
-        return ['!"llvm.loop.interleave.count", i32 4']  # spilling registers costs less than waiting for each turn
-    return []
+        return "interleave"  # spilling registers costs less than waiting for each turn
+    return ""
 
 
 def offset(index: Index, shape: Index) -> Any:
     return functools.reduce(lambda at, k: at * shape[k] + index[k], range(1, len(shape)), index[0]) if shape else 0
 
 
-def in_memory(pointer: Callable[[], str], shape: Index, dtype: np.dtype, store: Store, facts: str = "") -> Array:
-    """A contiguous array. Its numbers are widened as they are read."""
-    kind = dtype.kind.replace("u", "i")
-    narrow = {"f4": "float", "f8": "double"}.get(dtype.str[1:], f"i{8 * dtype.itemsize}")
-    wide = scalars.TYPES[kind]
-    widen, shrink = {"b": ("trunc", "zext"), "f": ("fpext", "fptrunc"), "i": ("sext", "trunc")}.get(
-        dtype.kind, ("zext", "trunc")
-    )
-
-    def address(index: Index) -> str:
-        return code().let(f"getelementptr inbounds {narrow}, ptr {pointer()}, {typed(index[0], 'i')}")
+def in_memory(memory: Memory, shape: Index, store: Store) -> Array:
+    """A contiguous array."""
+    kind = memory.kind
 
     def read(index: Index) -> Scalar:
-        value = code().let(f"load {narrow}, ptr {address(index)}{facts}")
-        return Scalar(kind, value if narrow == wide else code().let(f"{widen} {narrow} {value} to {wide}"))
+        return Scalar(kind, code().load(memory, ref(index[0], "i")))
 
     def write(index: Index, number: Any) -> None:
-        value = ref(number, kind)
-        value = value if narrow == wide else code().let(f"{shrink} {wide} {value} to {narrow}")
-        code().do(f"store {narrow} {value}, ptr {address(index)}")
+        code().store(memory, ref(index[0], "i"), ref(number, kind))
 
     flat = Array((math.prod(shape),), kind, read, store, write)
     return replace(flat.view(shape, lambda index: (offset(index, shape),)), flat=flat)
@@ -140,22 +130,16 @@ class Buffer:
     """Memory that belongs to one place in the code, and is used again each time that place is reached."""
 
     def __init__(self, kind: str, size: Any) -> None:
-        self.dtype, self.store = DTYPES[kind], Store()
-        self._stack = code().stack_memory(size * self.dtype.itemsize) if isinstance(size, int) else None
-        self._heap = None if self._stack else code().heap_buffer()
-
-    def pointer(self) -> str:
-        return self._stack or code().let(f"load ptr, ptr {self._heap}")
+        self.memory, self.store = code().new_memory(kind, size), Store()
 
     def reserve(self, shape: Index) -> Array:
-        if self._heap:
+        if self.memory.size is None:
             throw_if(math.prod(shape, start=1.0) > 2.0**50, None)
-            size = typed(math.prod(shape) * self.dtype.itemsize, "i")
-            throw_if(scalars.negate(Scalar("b", code().let(f"call i1 @reserve(ptr {self._heap}, {size})"))), None)
+            throw_if(scalars.negate(scalars.emit("reserve", "b", ref(math.prod(shape), "i"), detail=self.memory)), None)
         return self.array(shape)
 
     def array(self, shape: Index) -> Array:
-        return in_memory(self.pointer, shape, self.dtype, self.store)
+        return in_memory(self.memory, shape, self.store)
 
 
 def empty(shape: Index, kind: str) -> Array:
@@ -235,9 +219,8 @@ def from_known(value: Any) -> Array:
         raise Refusal(f"it computes with an array of {data.dtype}", "use real numbers")
     site = made_at(data)
     data = np.require(data, DTYPES[kind], ["C", "A"])
-    pointer = trace.code.array_datum(data)
     store = Store(site, locked=None if site else _DATA, external=not site)
-    array = in_memory(lambda: pointer, data.shape, data.dtype, store, ", !invariant.load !{}")
+    array = in_memory(trace.code.data_memory(data), data.shape, store)
     array.labels = value.index if is_pandas(value, "Series") else None
     trace.known_arrays[id(value)] = value, array
     return array

@@ -6,50 +6,21 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from hastings.compile.symbolic import scalars
-from hastings.compile.symbolic.foreign import call_inlined, call_ufunc
-from hastings.compile.symbolic.scalars import Scalar, absolute, equal, intrinsic, kind_of, select, truth, unequal
-from hastings.engine import vmath
-from hastings.jit import cached
-
-
-@cached
-def _exp(x: float) -> float:
-    return vmath.exp(x)
-
-
-@cached
-def _log(x: float) -> float:
-    return vmath.log(x)
-
-
-def exp(x: Any) -> Scalar:
-    return call_inlined(_exp, types.float64, scalars.typed(x, "f"))
-
-
-def log(x: Any) -> Scalar:
-    return call_inlined(_log, types.float64, scalars.typed(x, "f"))
-
-
-def _log1p(x: Scalar) -> Scalar:
-    """Near zero, the part of x that 1 + x rounds away is added back, times about 1 / (1 + x)."""
-    u = 1.0 + x
-    return log(u) + select(absolute(x) < 0.5, (x - (u - 1.0)) * (2.0 - u), 0.0)
-
-
-def _expm1(x: Scalar) -> Scalar:
-    """Near zero, Taylor's series."""
-    series: Any = 0.0
-    for k in range(14, 1, -1):
-        series = intrinsic("fmuladd", series, x, 1 / math.factorial(k))
-    return select(absolute(x) < 0.5, x + x * x * series, exp(x) - 1.0)
-
-
-def _logaddexp(a: Any, b: Any) -> Scalar:
-    gap = select(equal(a, b), 0.0, absolute(a - b))  # equal infinities have no difference
-    return select(a > b, a, b) + _log1p(exp(-gap))
+from hastings.compile.symbolic.exponentials import exp, expm1, log, log1p, logaddexp
+from hastings.compile.symbolic.foreign import call_ufunc
+from hastings.compile.symbolic.scalars import (
+    Scalar,
+    absolute,
+    differentiable,
+    equal,
+    intrinsic,
+    kind_of,
+    select,
+    truth,
+    unequal,
+)
 
 
 def is_simple_exponent(exponent: Any) -> bool:
@@ -59,7 +30,7 @@ def is_simple_exponent(exponent: Any) -> bool:
 def power(base: Scalar, exponent: Any, multiply: Callable[[Any, Any], Any] = scalars.multiply) -> Any:
     """An integer to a power that might be negative is a float, as Python has it."""
     if not is_simple_exponent(exponent):
-        return intrinsic("pow", base, exponent)
+        return differentiable("power", functools.partial(intrinsic, "pow"), base, exponent)
     base = scalars.cast(base, scalars.widest(base.kind, kind_of(exponent), "i"), base.python)
     if exponent < 0:
         return 1.0 / power(scalars.cast(base, "f"), -exponent)
@@ -72,9 +43,13 @@ def power(base: Scalar, exponent: Any, multiply: Callable[[Any, Any], Any] = sca
 
 
 def array_power(base: Scalar, exponent: Any) -> Any:
-    """As exp(y log |x|), which vectorises and loses about |y log x| units in the last place."""
     if kind_of(exponent) != "f" or is_simple_exponent(exponent):
         return power(base, exponent)
+    return differentiable("power", _by_logarithm, base, exponent)
+
+
+def _by_logarithm(base: Scalar, exponent: Any) -> Scalar:
+    """As exp(y log |x|), which vectorises and loses about |y log x| units in the last place."""
     size = absolute(scalars.cast(base, "f"))
     value = select(equal(exponent, 0.0) | equal(size, 1.0), 1.0, exp(exponent * log(size)))
     whole, even = (equal(intrinsic("floor", y), y) for y in (exponent, exponent * 0.5))
@@ -100,17 +75,17 @@ def _floats(kernel: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *values: kernel(*(scalars.cast(value, "f") for value in values))
 
 
-_ON_FLOATS: dict[str, Callable[..., Any]] = {
-    **{name: functools.partial(intrinsic, name) for name in ("sqrt", "sin", "cos", "fabs", "copysign", "rint")},
-    "exp": exp,
-    "log": log,
-    "log1p": _log1p,
-    "expm1": _expm1,
-    "logaddexp": _logaddexp,
+_WITH_DERIVATIVES: dict[str, Callable[..., Any]] = {
+    **{name: functools.partial(intrinsic, name) for name in ("sin", "cos")},
     "expit": lambda x: 1.0 / (1.0 + exp(-x)),
-    "log_expit": lambda x: -_logaddexp(0.0, -x),
     "xlogy": lambda x, y: select(equal(x, 0.0) & equal(y, y), 0.0, x * log(y)),
-    "xlog1py": lambda x, y: select(equal(x, 0.0) & equal(y, y), 0.0, x * _log1p(y)),
+    "xlog1py": lambda x, y: select(equal(x, 0.0) & equal(y, y), 0.0, x * log1p(y)),
+}
+_ON_FLOATS: dict[str, Callable[..., Any]] = {
+    **{name: functools.partial(differentiable, name, kernel) for name, kernel in _WITH_DERIVATIVES.items()},
+    **{name: functools.partial(intrinsic, name) for name in ("sqrt", "fabs", "copysign", "rint")},
+    **{kernel.__name__: kernel for kernel in (exp, log, log1p, expm1, logaddexp)},
+    "log_expit": lambda x: -logaddexp(0.0, -x),
     "isnan": lambda x: unequal(x, x),
     "isinf": lambda x: equal(absolute(x), math.inf),
     "isfinite": lambda x: absolute(x) < math.inf,

@@ -8,8 +8,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from hastings.compile.symbolic import scalars
 from hastings.compile.symbolic.arrays import SHORT, Array, Index, is_fixed, lazy, loop, simplest
-from hastings.compile.symbolic.scalars import Scalar, Variable, ref, typed
-from hastings.compile.symbolic.trace import code, throw_if
+from hastings.compile.symbolic.scalars import Scalar, Variable, ref
+from hastings.compile.symbolic.trace import throw_if
 
 
 def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index], Any]) -> Scalar:
@@ -22,19 +22,14 @@ def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index],
 
 def _freedom(shape: Index) -> str:
     """A long sum may be reordered, to vectorise along its terms. A short one vectorises along walkers instead."""
-    if is_fixed(shape) and np.prod(shape) <= SHORT:
-        return ""
-    code().reassociates = True
-    return "reassoc"
+    return "" if is_fixed(shape) and np.prod(shape) <= SHORT else "reassoc"
 
 
 def total(shape: Index, kind: str, term: Callable[[Index], Any]) -> Scalar:
     if kind != "f":
         return accumulate(shape, "i", 0, lambda so_far, index: so_far + term(index))
     flags = _freedom(shape)
-    return accumulate(
-        shape, "f", 0, lambda so_far, i: Scalar("f", code().let(f"fadd {flags} {typed(term(i), 'f')}, {so_far.ref}"))
-    )
+    return accumulate(shape, "f", 0, lambda so_far, index: scalars.intrinsic("add", term(index), so_far, flags=flags))
 
 
 def inner(length: Any, kind: str, factors: Callable[[Any], tuple[Any, Any]], unroll: bool) -> Any:

@@ -4,27 +4,20 @@ A number has a *kind*: "b", "i" or "f", for a bool, an int64 or a float64. The f
 numbers alike, and follow NumPy: nothing raises.
 """
 
+import functools
 import math
 import operator
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hastings.compile.ir import form
+from hastings.compile.ir.form import COMPARISONS, Callee, Instruction, Slot, constant
 from hastings.compile.symbolic.trace import Refusal, Symbol, code, current
 
-TYPES = {"b": "i1", "i": "i64", "f": "double"}
-DTYPES = {"b": np.dtype(bool), "i": np.dtype(np.int64), "f": np.dtype(float)}
-_CASTS = {
-    "bi": "zext i1 {} to i64",
-    "bf": "uitofp i1 {} to double",
-    "ib": "icmp ne i64 {}, 0",
-    "if": "sitofp i64 {} to double",
-    "fb": "fcmp une double {}, 0.0",
-    "fi": "call i64 @llvm.fptosi.sat.i64.f64(double {})",
-}
+DTYPES = form.DTYPES
 
 
 def kind_of(value: Any) -> str:
@@ -46,19 +39,17 @@ def is_python(value: Any) -> bool:
     return value.python if isinstance(value, Scalar) else not isinstance(value, np.generic)
 
 
-def ref(value: Any, kind: str) -> str:
-    """The LLVM operand for a number, as the given kind."""
+def ref(value: Any, kind: str) -> Instruction:
+    """The operand for a number, as the given kind."""
     if isinstance(value, Scalar):
-        return value.ref if value.kind == kind else code().let(_CASTS[value.kind + kind].format(value.ref))
-    if kind == "f":
-        return "0x" + struct.pack(">d", value).hex()
+        return value.ref if value.kind == kind else code().emit("cast", kind, value.ref)
     if kind == "i" and not -(2**63) <= value < 2**63:
         raise Refusal(f"the integer {value} needs more than 64 bits", "write it as a float")
-    return str(int(value)) if kind == "i" else str(bool(value)).lower()
+    return constant(kind, value)
 
 
-def typed(value: Any, kind: str) -> str:
-    return f"{TYPES[kind]} {ref(value, kind)}"
+def emit(op: str, kind: str, *operands: Instruction, detail: Any = None) -> "Scalar":
+    return Scalar(kind, code().emit(op, kind, *operands, detail=detail))
 
 
 def cast(value: Any, kind: str, python: bool = False) -> "Scalar":
@@ -70,8 +61,8 @@ def as_datum(value: Any) -> Any:
     if isinstance(value, Scalar | bool | np.bool_) or id(value) in current().literals or not math.isfinite(value):
         return value
     if kind_of(value) == "i" and abs(int(value)) < 2**63:
-        return Scalar("i", code().datum("i64", int(value)), is_python(value))
-    return Scalar("f", code().float_datum(value), is_python(value))
+        return Scalar("i", code().datum("i", value), is_python(value))
+    return Scalar("f", code().datum("f", value), is_python(value))
 
 
 def _known(*values: Any) -> bool:
@@ -81,32 +72,31 @@ def _known(*values: Any) -> bool:
 def _instruction(fold: Callable[..., Any], **by_kind: str) -> Callable[[Any, Any], Any]:
     """An operation in the narrowest of the listed kinds that holds both operands."""
 
-    def emit(a: Any, b: Any) -> Any:
+    def write(a: Any, b: Any) -> Any:
         if _known(a, b):
             return fold(a, b)
         kind = widest(kind_of(a), kind_of(b), next(iter(by_kind)))
         if kind not in by_kind:
             raise Refusal("a bitwise operator is applied to a float", "put each comparison in parentheses")
-        result = "b" if "cmp" in by_kind[kind] else kind
-        code().work += 4 * (by_kind[kind] == "fdiv")
-        return Scalar(result, code().let(f"{by_kind[kind]} {typed(a, kind)}, {ref(b, kind)}"))
+        op = by_kind[kind]
+        return emit(op, "b" if op in COMPARISONS else kind, ref(a, kind), ref(b, kind))
 
-    return emit
+    return write
 
 
-add = _instruction(operator.add, b="or", i="add", f="fadd")
-subtract = _instruction(operator.sub, i="sub", f="fsub")
-multiply = _instruction(operator.mul, b="and", i="mul", f="fmul")
-divide = _instruction(np.divide, f="fdiv")
+add = _instruction(operator.add, b="or", i="add", f="add")
+subtract = _instruction(operator.sub, i="sub", f="sub")
+multiply = _instruction(operator.mul, b="and", i="mul", f="mul")
+divide = _instruction(np.divide, f="div")
 both = _instruction(operator.and_, b="and", i="and")
 either = _instruction(operator.or_, b="or", i="or")
 differ = _instruction(operator.xor, b="xor", i="xor")
-less = _instruction(operator.lt, i="icmp slt", f="fcmp olt")
-less_equal = _instruction(operator.le, i="icmp sle", f="fcmp ole")
-equal = _instruction(operator.eq, i="icmp eq", f="fcmp oeq")
-unequal = _instruction(operator.ne, i="icmp ne", f="fcmp une")
-quotient = _instruction(operator.floordiv, i="sdiv")  # these two only for a divisor > 0 and a dividend >= 0
-residue = _instruction(operator.mod, i="srem")
+less = _instruction(operator.lt, i="lt", f="lt")
+less_equal = _instruction(operator.le, i="le", f="le")
+equal = _instruction(operator.eq, i="eq", f="eq")
+unequal = _instruction(operator.ne, i="ne", f="ne")
+quotient = _instruction(operator.floordiv, i="quotient")  # these two only for a divisor > 0 and a dividend >= 0
+residue = _instruction(operator.mod, i="residue")
 
 
 def _swapped(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -116,7 +106,7 @@ def _swapped(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 @dataclass(eq=False)
 class Scalar(Symbol):
     kind: str
-    ref: str
+    ref: Instruction
     python: bool = False  # a Python number, not a NumPy one: it raises on division by zero and never wraps
 
     __array_ufunc__ = None
@@ -130,7 +120,7 @@ class Scalar(Symbol):
     __le__, __ge__ = less_equal, _swapped(less_equal)
 
     def __neg__(self) -> "Scalar":
-        return Scalar("f", code().let(f"fneg double {self.ref}")) if self.kind == "f" else 0 - self
+        return emit("neg", "f", self.ref) if self.kind == "f" else 0 - self
 
 
 def truth(value: Any) -> Any:
@@ -144,14 +134,29 @@ def negate(value: Any) -> Any:
 def select(condition: Any, a: Any, b: Any) -> Any:
     kind = widest(kind_of(a), kind_of(b))
     if isinstance(condition, Scalar):
-        return Scalar(kind, code().let(f"select {typed(condition, 'b')}, {typed(a, kind)}, {typed(b, kind)}"))
+        return emit("select", kind, ref(condition, "b"), ref(a, kind), ref(b, kind))
     chosen = a if condition else b
     return chosen if kind_of(chosen) == kind else cast(chosen, kind)
 
 
 def intrinsic(name: str, *values: Any, flags: str = "") -> Scalar:
     """One of LLVM's functions of floats."""
-    return Scalar("f", code().call("double", f"llvm.{name}.f64", *(typed(v, "f") for v in values), flags=flags))
+    return emit(name, "f", *(ref(value, "f") for value in values), detail=flags)
+
+
+def fma(a: Any, b: Any, c: Any) -> Scalar:
+    """``a * b + c``, in one instruction where the processor has it."""
+    return intrinsic("fmuladd", a, b, c)
+
+
+def reinterpret(value: Scalar) -> Scalar:
+    """The bits of a float as an integer, or the other way round."""
+    return emit("reinterpret", "i" if value.kind == "f" else "f", value.ref)
+
+
+def shift(bits: Scalar, places: int) -> Scalar:
+    """To the left, or with zeros coming in to the right."""
+    return emit("shl" if places > 0 else "lshr", "i", bits.ref, constant("i", abs(places)))
 
 
 def maximum(a: Any, b: Any) -> Any:
@@ -168,24 +173,48 @@ def absolute(value: Any) -> Any:
 
 def overflowing(name: str, a: Any, b: Any) -> tuple[Scalar, Scalar]:
     """The "add", "sub" or "mul" of two integers, and whether it passed 64 bits."""
-    pair = code().call("{i64, i1}", f"llvm.s{name}.with.overflow.i64", typed(a, "i"), typed(b, "i"))
-    value, flag = (code().let(f"extractvalue {{i64, i1}} {pair}, {k}") for k in (0, 1))
-    return Scalar("i", value), Scalar("b", flag)
+    operands = ref(a, "i"), ref(b, "i")
+    return emit(name, "i", *operands), emit("overflows", "b", *operands, detail=name)
 
 
 def undefined(kind: str) -> Scalar:
     """Some run-time number, for a dry run."""
-    return Scalar(kind, "undef")
+    return Scalar(kind, constant(kind, 0))
+
+
+def callee(name: str, result: str = "") -> Callee:
+    """A function that the present instruction calls."""
+    frames = tuple((frame.function, frame.flow.instructions[frame.at]) for frame in current().frames)
+    return Callee(name, frames, result)
+
+
+def differentiable(name: str, compute: Callable[..., Scalar], *inputs: Any) -> Scalar:
+    """``compute(*inputs)``, whose derivative is that which the gradient knows by this name, not that of its steps."""
+    out = code()
+    partials = out.partials
+    with out.without_partials():
+        result = compute(*inputs)
+        return partials(name, result, *inputs) if partials and result.kind == "f" else result
+
+
+def with_derivative(compute: Callable[..., Scalar]) -> Callable[..., Scalar]:
+    """Makes a function of floats ``differentiable`` by its own name."""
+
+    @functools.wraps(compute)
+    def function(*inputs: Any) -> Scalar:
+        return differentiable(compute.__name__.lstrip("_"), compute, *(cast(each, "f") for each in inputs))
+
+    return function
 
 
 class Variable:
     """A number that can be assigned."""
 
     def __init__(self, kind: str) -> None:
-        self.kind, self.slot = kind, code().slot(TYPES[kind])
+        self.kind, self.slot = kind, Slot(kind)
 
     def set(self, value: Any) -> None:
-        code().do(f"store {typed(value, self.kind)}, ptr {self.slot}")
+        code().set(self.slot, ref(value, self.kind))
 
     def get(self, python: bool = False) -> Scalar:
-        return Scalar(self.kind, code().let(f"load {TYPES[self.kind]}, ptr {self.slot}"), python)
+        return Scalar(self.kind, code().get(self.slot), python)

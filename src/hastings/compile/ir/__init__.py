@@ -1,0 +1,1 @@
+"""The typed form of a function, between its bytecode and LLVM's text, and the passes over it."""

@@ -1,0 +1,80 @@
+"""Passes that leave the results as they are, and give later passes less to look at."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from hastings.compile.ir.flow import predecessors_of
+from hastings.compile.ir.form import BasicBlock, Instruction, Routine, constant, reachable
+
+
+def straighten(routine: Routine) -> None:
+    """Turn each branch that can only end in failure into a check, and join the blocks that then follow each other."""
+    predecessors = predecessors_of(routine.blocks())
+    if routine.exit not in predecessors:
+        routine.block = routine.start
+        routine.emit("check", "", constant("b", True))
+        routine.jump(routine.exit)
+        return
+    hopeful = reachable([routine.exit], predecessors.__getitem__)
+    for block in predecessors:
+        if block.condition and block in hopeful and not hopeful.issuperset(block.successors):
+            routine.block, (yes, no) = block, block.successors
+            routine.emit("check", "", block.condition if no in hopeful else routine.apply("xor", block.condition, True))
+            routine.jump(no if no in hopeful else yes)
+    predecessors = predecessors_of(routine.blocks())
+    for block in predecessors:
+        while len(block.successors) == 1 and block is not routine.start:
+            (after,) = block.successors
+            if len(predecessors[after]) > 1 or after is routine.exit:
+                break
+            block.instructions += after.instructions
+            block.successors, block.condition, block.advice = after.successors, after.condition, after.advice
+            after.successors = []
+
+
+def insert_block(sources: Iterable[BasicBlock], target: BasicBlock) -> BasicBlock:
+    """A new block, by way of which the sources now reach the target."""
+    between = BasicBlock(successors=[target])
+    for source in sources:
+        source.successors = [between if block is target else block for block in source.successors]
+    return between
+
+
+def share_common_values(routine: Routine) -> None:
+    """Within each block, compute once what is computed twice."""
+    replacements: dict[Instruction, Instruction] = {}
+    for block in routine.blocks():
+        known: dict[Any, Instruction] = {}
+        writes: Counter[Any] = Counter()
+        for instruction in block.instructions:
+            op, detail = instruction.op, instruction.detail
+            if op in ("set", "store"):
+                writes[detail] += 1
+            elif instruction.kind and op not in ("reserve", "capacity", "opaque"):
+                operands = [replacements.get(each, each) for each in instruction.operands]
+                operands, detail = (operands[2:], detail.name) if op == "ufunc" else (operands, detail)
+                first = known.setdefault((op, instruction.kind, detail, writes[detail], *operands), instruction)
+                if first is not instruction:
+                    replacements[instruction] = first
+    routine.substitute(replacements)
+
+
+def remove_dead_code(routine: Routine, keep: Iterable[Instruction] = ()) -> None:
+    """For a routine that makes no ``call``, and so lets no pointer escape."""
+    blocks, writes = routine.blocks(), defaultdict(list)
+    needed: list[Any] = [*keep, *(block.condition for block in blocks if block.condition)]
+    for instruction in routine.instructions():
+        if instruction.op == "check" or (instruction.op == "store" and not instruction.detail.owned):
+            needed.append(instruction)
+        elif instruction.op in ("set", "store"):
+            writes[instruction.detail].append(instruction)
+
+    def sources(node: Any) -> Iterable[Any]:
+        if not isinstance(node, Instruction):
+            return writes[node]
+        return (*node.operands, node.detail) if node.op in ("get", "load") else node.operands
+
+    live = reachable(needed, sources)
+    for block in blocks:
+        block.instructions = [instruction for instruction in block.instructions if instruction in live]
