@@ -1,4 +1,4 @@
-"""The code of a block function for one walker: its inputs, the user's function, and its result. ``call`` has the contract."""
+"""The code of a block function for one walker: inputs, call and result. ``call`` has the contract."""
 
 import contextlib
 import math
@@ -7,12 +7,12 @@ from typing import Any
 from hastings.compile.call import Call, Port
 from hastings.compile.generator import BIT_GENERATOR
 from hastings.compile.ir.form import INPUTS, OUTPUT, Instruction, Memory, constant
-from hastings.compile.library.calls import invoke
+from hastings.compile.library.budget import invoke_metered
 from hastings.compile.library.containers import items_of
 from hastings.compile.symbolic import arrays, scalars
 from hastings.compile.symbolic.arrays import Array, Store
 from hastings.compile.symbolic.foreign import address_of
-from hastings.compile.symbolic.objects import TEXT, Forks, Generator, as_array, is_box
+from hastings.compile.symbolic.objects import TEXT, Generator, as_array, is_box
 from hastings.compile.symbolic.scalars import kind_of
 from hastings.compile.symbolic.trace import Unreachable, code, current, throw_if
 
@@ -88,11 +88,8 @@ def write_block(call: Call) -> None:
     out.block = body
     leading = [_generator()] if call.random else []
     leading += [_input(name, port) for name, port in zip(INPUTS, call.inputs, strict=False)]
-    with contextlib.suppress(Unreachable):
-        result = invoke(call.function, (*leading, *call.args), dict(call.kwargs))
-        outcomes = result.outcomes if isinstance(result, Forks) else [(out.block, trace.heap, result)]
-        for block, heap, value in outcomes:
-            out.block, trace.heap = block, heap
-            with contextlib.suppress(Unreachable):
-                _write(value, _column(OUTPUT, call.outputs), not call.random and len(call.inputs) == 1)
-                out.jump(out.exit)
+    for block, heap, value in invoke_metered(call.function, (*leading, *call.args), dict(call.kwargs)).outcomes:
+        out.block, trace.heap = block, heap
+        with contextlib.suppress(Unreachable):
+            _write(value, _column(OUTPUT, call.outputs), not call.random and len(call.inputs) == 1)
+            out.jump(out.exit)

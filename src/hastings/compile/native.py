@@ -34,7 +34,7 @@ from hastings.compile.symbolic.trace import Hints, Refusal, current, tracing
 
 _MOST_PASSES, _MOST_STEPS = 60, 500_000
 WIDTH = 8
-_ADDITIONS_A_CYCLE = 8
+_ADDITIONS_A_CYCLE = 8  # two vector units of four lanes
 _LIBRARIES: dict[str, Any] = {}
 _TRANSLATED: dict[tuple[Any, ...], Any] = {}
 

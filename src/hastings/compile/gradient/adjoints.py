@@ -51,7 +51,8 @@ class ChainRule:
             yield a, lambda: out.select(condition, adjoint, ZERO)
             yield b, lambda: out.select(condition, ZERO, adjoint)
 
-        match y.op, *y.operands:
+        pattern: Any = y.op, *y.operands
+        match pattern:
             case "add", a, b:
                 yield from ((a, lambda: adjoint), (b, lambda: adjoint))
             case "sub", a, b:

@@ -47,7 +47,7 @@ def _unless_zero(x: Any, slope: Any) -> Any:
     return select(equal(x, 0.0), 0.0, slope)
 
 
-def _share(a: Scalar, b: Scalar) -> Scalar:
+def _share(a: Any, b: Any) -> Scalar:
     """exp(a) / (exp(a) + exp(b))"""
     odds = odds_of_lesser(a, b)
     return select(a > b, 1.0, odds) * (1.0 / (1.0 + odds))

@@ -18,7 +18,7 @@ from hastings.compile.ir.simplify import insert_block, remove_dead_code, share_c
 def differentiate(routine: Routine) -> None:
     """Make a routine that writes one number write its gradient after it. Raises ``NoDerivative``."""
     for instruction in routine.instructions():
-        if instruction.op == "call":
+        if instruction.op == "call" and any(each.kind in "fp" for each in instruction.operands[1:]):
             raise NoDerivative(instruction.detail)
     share_common_values(routine)
     remove_dead_code(routine, keep=filter(is_parameter, routine.instructions()))

@@ -17,6 +17,7 @@ _WORTH_SAVING = 7  # additions: about what a push and a pop cost, with their tra
 _WORTH_UNDOING = 3  # reads for each write
 _LONGEST_FIXED = 2**22  # a stack that could grow longer is given room as it does, since the bound may be loose
 _LONGEST = 2**26  # values on one stack, past which the call fails before it takes all of the machine's memory
+_Place = tuple[Memory, Instruction, int]  # a stack, the start of a block's values on it, and the count before this one
 
 
 @dataclass(eq=False)
@@ -84,7 +85,7 @@ class Tape:
         if value.op == "load":
             restored = value.detail in self.undone and value in self.last_in_block and self.flow.home[value] is user
             return restored or value in self.lasting
-        return value in self.inductions or value.op not in ("get", "reserve", "any")
+        return value in self.inductions or value.op not in ("get", "reserve", "any", "call")
 
     def _secure(self, value: Instruction, user: BasicBlock) -> None:
         """Decide how the mirror of ``user`` gets a value."""
@@ -166,7 +167,7 @@ class Tape:
                 key = value.kind, value in self.varying, runs is None
                 places[self.stacks.setdefault(key, _Stack(Memory(value.kind, runs and 0)))].append(value)
         out.block, instructions, block.instructions = block, block.instructions, []
-        where = {}
+        where: dict[Instruction, _Place] = {}
         for stack, values in places.items():
             base = out.get(stack.top)
             out.set(stack.top, top := out.apply("add", base, len(values)))
@@ -190,7 +191,8 @@ class Tape:
     def _pop(self, block: BasicBlock, mirror: BasicBlock, places: dict[_Stack, list[Instruction]]) -> None:
         out = self.out
         out.block, instructions, mirror.instructions = mirror, mirror.instructions, []
-        where, fetched = {}, dict[Instruction, Instruction]()
+        where: dict[Instruction, _Place] = {}
+        fetched: dict[Instruction, Instruction] = {}
         for stack, values in places.items():
             out.set(stack.top, base := out.apply("sub", out.get(stack.top), len(values)))
             where |= {value: (stack.memory, base, k) for k, value in enumerate(values)}

@@ -51,7 +51,7 @@ def share_common_values(routine: Routine) -> None:
             op, detail = instruction.op, instruction.detail
             if op in ("set", "store"):
                 writes[detail] += 1
-            elif instruction.kind and op not in ("reserve", "capacity", "opaque"):
+            elif instruction.kind and op not in ("reserve", "capacity", "opaque", "call"):
                 operands = [replacements.get(each, each) for each in instruction.operands]
                 operands, detail = (operands[2:], detail.name) if op == "ufunc" else (operands, detail)
                 first = known.setdefault((op, instruction.kind, detail, writes[detail], *operands), instruction)
@@ -61,11 +61,11 @@ def share_common_values(routine: Routine) -> None:
 
 
 def remove_dead_code(routine: Routine, keep: Iterable[Instruction] = ()) -> None:
-    """For a routine that makes no ``call``, and so lets no pointer escape."""
+    """For a routine that passes no pointer to a ``call``."""
     blocks, writes = routine.blocks(), defaultdict(list)
     needed: list[Any] = [*keep, *(block.condition for block in blocks if block.condition)]
     for instruction in routine.instructions():
-        if instruction.op == "check" or (instruction.op == "store" and not instruction.detail.owned):
+        if instruction.op in ("check", "call") or (instruction.op == "store" and not instruction.detail.owned):
             needed.append(instruction)
         elif instruction.op in ("set", "store"):
             writes[instruction.detail].append(instruction)

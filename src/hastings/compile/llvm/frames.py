@@ -104,6 +104,7 @@ def in_lanes(routine: Routine, width: int) -> str:
     printer = LanePrinter(routine, width)
     body, (take, give) = printer.body(), _long_lived(printer)
     bits, values, mask = f"i{width}", f"<{width} x double>", f"<{width} x i1>"
+    nans = ", ".join(["double 0x7FF8000000000000"] * width)
     store, zeros = f"masked.store.v{width}f64.p0", f"cttz.{bits}"
     printer.definitions[store] = f"declare void @llvm.{store}({values}, ptr, i32, {mask})"
     printer.definitions[zeros] = f"declare {bits} @llvm.{zeros}({bits}, i1)"
@@ -152,7 +153,7 @@ tally:
 blame:
   %results = getelementptr double, ptr %out, i64 %walker
   %blamed = bitcast {bits} %gone to {mask}
-  call void @llvm.{store}({values} <{", ".join(["double 0x7FF8000000000000"] * width)}>, ptr %results, i32 8, {mask} %blamed)
+  call void @llvm.{store}({values} <{nans}>, ptr %results, i32 8, {mask} %blamed)
   %lane = call {bits} @llvm.{zeros}({bits} %gone, i1 true)
   %offset = zext {bits} %lane to i64
   %which = add i64 %walker, %offset

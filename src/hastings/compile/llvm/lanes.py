@@ -108,6 +108,22 @@ class LanePrinter(Printer):
             results = self.let(f"insertelement {self.type('f')} {results}, double {result}, i64 {k}")
         return results
 
+    def write_call(self, instruction: Instruction, function: Instruction, *values: Instruction) -> str | None:
+        """Of integers, once for each active walker."""
+        if self.lanes == 1:
+            return super().write_call(instruction, function, *values)
+        cell, mask = self.let(f"alloca {self.type('i')}", True), " ".join(self._mask())
+        self.lines.append(f"store {self.type('i')} zeroinitializer, ptr {cell}")
+        for k in range(self.lanes):
+            call, skip = self.label(), self.label()
+            self.lines += [f"br i1 {self.let(f'extractelement {mask}, i64 {k}')}, label %{call}, label %{skip}"]
+            self.lines += [f"{call}:"]
+            arguments = ", ".join("i64 " + self.let(f"extractelement {self.typed(v)}, i64 {k}") for v in values)
+            result = self.let(f"call i64 {Printer.operand(self, function)}({arguments})")
+            place = self.let(f"getelementptr i64, ptr {cell}, i64 {k}")
+            self.lines += [f"store i64 {result}, ptr {place}", f"br label %{skip}", f"{skip}:"]
+        return self.let(f"load {self.type('i')}, ptr {cell}")
+
     # Memory. Where it varies, an element is a vector.
 
     def element_bytes(self, memory: Memory) -> int:

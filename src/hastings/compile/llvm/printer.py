@@ -268,10 +268,9 @@ class Printer:
 
     def _words(self, type_: str, values: list[str]) -> str:
         words = self.let(f"alloca [{len(values)} x {type_}]", True)
-        for k, value in enumerate(values):
-            self.entry.append(
-                f"store {type_} {value}, ptr {self.let(f'getelementptr i64, ptr {words}, i64 {k}', True)}"
-            )
+        for k, value in enumerate(values):  # afresh for each call, since some loops advance the pointers in place
+            place = self.let(f"getelementptr i64, ptr {words}, i64 {k}")
+            self.lines.append(f"store {type_} {value}, ptr {place}")
         return words
 
     def write_ufunc(self, instruction: Instruction, loop: Instruction, data: Instruction, *values: Instruction) -> str:
