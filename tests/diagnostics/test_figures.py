@@ -8,7 +8,7 @@ from series import ar1
 import hastings as hs
 from hastings.diagnostics import diagnose, ess_bulk, ess_tail, mcse_mean, rhat
 from hastings.diagnostics.autocorrelation import mixing, split
-from hastings.diagnostics.ranks import normal_scores, score_table
+from hastings.diagnostics.ranks import normal_scores, workspace
 
 CHAINS = {
     "odd length": ar1(4, 1001, 0.9),
@@ -90,7 +90,7 @@ def test_a_single_rising_chain():
     ],
 )
 def test_normal_scores_are_those_of_the_mean_ranks(values):
-    scores, ascending = normal_scores(values, score_table(len(values)))
+    scores, ascending = normal_scores(values, workspace(len(values)))
     np.testing.assert_array_equal(ascending, np.sort(values))
     np.testing.assert_allclose(
         scores, stats.norm.ppf((stats.rankdata(values) - 3 / 8) / (len(values) + 1 / 4)), atol=1e-6
@@ -107,3 +107,29 @@ def test_the_input_is_left_alone():
 def test_what_is_not_draws_is_refused(draws):
     with pytest.raises(hs.HastingsError, match="shape"):
         diagnose(draws)
+
+
+LONG = ar1(32, 4001, 0.7)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        LONG,
+        np.tan(np.pi * stats.norm.cdf(LONG) - np.pi / 2),
+        np.round(LONG),
+        np.maximum(LONG, 0),
+        1e-3 * LONG + 1e3 * (ar1(32, 4001, seed=1) > 0),
+        LONG * np.where(np.arange(32) % 8, 1, 1.5)[:, None],
+        ar1(1, 140_000, 0.99),
+    ],
+    ids=["normal", "cauchy", "whole numbers", "an atom", "two narrow modes", "unequal spread", "one slow walker"],
+)
+def test_binned_ranks_give_the_figures_of_exact_ones(x, monkeypatch):
+    x = np.tile(x, (2, 1))  # long enough for the distances' bins to come from a sample
+    binned = diagnose(x)
+    monkeypatch.setattr("hastings.diagnostics.ranks.MOST_RANKED", x.size)
+    exact = diagnose(x)
+    assert binned.converged == exact.converged
+    assert binned.estimates["x"].ess_bulk == pytest.approx(exact.estimates["x"].ess_bulk, rel=1e-3)
+    assert binned.estimates["x"].r_hat == pytest.approx(exact.estimates["x"].r_hat, abs=1e-4)

@@ -1,6 +1,7 @@
 """The verdict passes healthy chains, and names the fault in others."""
 
 import math
+import re
 import tracemalloc
 
 import numpy as np
@@ -240,3 +241,31 @@ def test_memory_is_a_few_columns_however_many_there_are():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * columns["x0"].nbytes
+
+
+def crowd_of(count, draws, rho):
+    return ar1(32 * count, draws, rho).reshape(count, 32, draws).transpose(1, 2, 0).copy()
+
+
+@pytest.mark.parametrize(
+    ("draws", "rho", "law"),
+    [(150, 0.7, lambda z: z), (150, 0.3, lambda z: np.sign(z) * stats.norm.sf(abs(z)) ** -0.6)],
+    ids=["the least ESS", "a wild draw"],
+)
+def test_chance_among_many_parameters_is_no_alarm(draws, rho, law, monkeypatch):
+    x = law(crowd_of(1500, draws, rho))
+    assert diagnose(x).problems == []
+    monkeypatch.setattr("hastings.diagnostics.verdict.ORDINARY_COUNT", math.inf)
+    assert not diagnose(x).converged
+
+
+def test_each_fault_still_shows_among_many_parameters():
+    x = crowd_of(1500, 200, 0.3)
+    x[..., 1] = ar1(32, 200, 0.92)
+    x[0, :, 2] += 3
+    x[:2, 40:50, 3] += 30
+    x[..., 4] = following(stats.cauchy(), draws=200)
+    found = diagnose(x)
+    assert sorted(re.findall(r"x\[\d+\]", " ".join(found.problems))) == ["x[1]", "x[2]", "x[3]"]
+    assert [name for name, estimate in found.estimates.items() if estimate.heavy_tailed] == ["x[4]"]
+    assert not diagnose(crowd_of(1500, 60, 0.7)).converged

@@ -196,3 +196,19 @@ def test_files_hold_the_exact_draws_and_no_spreadsheet_formula(tmp_path):
     with np.load(tmp_path / "draws.npz") as saved:
         np.testing.assert_array_equal(saved["draws"], run.draws)
         assert saved["names"].tolist() == run.names
+
+
+def test_many_parameters_print_their_worst_rows_and_the_way_to_the_rest():
+    columns = {f"b{j}_": ar1(32, 200, seed=j) for j in range(200)}
+    columns["b150_"] = ar1(32, 200, 0.7)
+    columns["b160_"][0] *= 20
+    columns["b170_"] = np.random.default_rng(0).standard_cauchy((32, 200))
+    run = run_of(columns)
+    run.derive("first", lambda x: x[0])
+    for text in (repr(run), run._repr_html_()):
+        assert all(part in text for part in ("b150_", "b160_", "first", "worst 20 of 201", "summary().table()"))
+        assert "too heavy for an sd: b170_" in text
+        assert len({name for name in columns if name in text}) == 20
+    assert [line.split()[0] for line in run.summary().table().splitlines()[1:201]] == list(columns)
+    assert len(run.summary().to_dict()) == 201
+    assert list(run.summary().worst(2)) == ["b160_", "first"]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hastings.diagnostics.estimates import Estimate, estimate
-from hastings.diagnostics.verdict import judge, table_for
+from hastings.diagnostics.ranks import workspace
+from hastings.diagnostics.verdict import judge
 from hastings.errors import ConvergenceWarning, InputError
 
 __all__ = ["Diagnosis", "Estimate", "diagnose", "ess_bulk", "ess_tail", "mcse_mean", "rhat"]
@@ -37,10 +38,10 @@ def diagnose(draws: ArrayLike, names: Sequence[str] | None = None) -> Diagnosis:
         raise InputError(f"The draws have {len(default)} quantities: give as many different names, not {names}.")
     kind = "real" if array.dtype.kind == "f" else "integer"
     columns = dict(zip(names, np.atleast_3d(array).T, strict=True))
-    verdict = judge((name, kind, values) for name, values in columns.items())
-    table = table_for(columns[names[0]])
+    verdict = judge(((name, kind, values) for name, values in columns.items()), len(columns))
+    room = workspace(columns[names[0]].size)
     estimates = {
-        name: estimate(np.ascontiguousarray(values, float), kind, verdict.examinations[name], table)
+        name: estimate(np.require(values, float, ["C", "W"]), kind, verdict.examinations[name], room)
         for name, values in columns.items()
     }
     return Diagnosis(estimates, verdict.problems)

@@ -5,19 +5,18 @@ sequence. Every array here is ``(draws, walkers)``, and each walker is split int
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hastings.diagnostics.sums import add_lagged_products
-from hastings.jit import cached
+from hastings.diagnostics.sums import PLAIN, covariances_of, deviations
+from hastings.jit import cached, helper
 
-DIRECT_LAGS = 128  # beyond this many, one FFT is cheaper than more sums
+DIRECT_LAGS = (16, 48, 128)  # summed in turn until the correlation has died; beyond them one FFT is cheaper
 FFT_BATCH = 1 << 18
 
 
-@dataclass(frozen=True)
-class Mixing:
+class Mixing(NamedTuple):
     ess: float
     rhat: float
     disagreement: float
@@ -26,6 +25,8 @@ class Mixing:
     """The autocorrelation time within halves. Unlike the ESS, it is blind to disagreement between them."""
     farthest: float
     """The largest distance of one walker's mean from the mean of all."""
+    variance: float
+    """Of all the draws. If it is zero, the other figures mean nothing."""
 
 
 def split(values: np.ndarray) -> np.ndarray:
@@ -35,40 +36,26 @@ def split(values: np.ndarray) -> np.ndarray:
     return values.reshape(2, -1, values.shape[1])
 
 
-def mixing(halves: np.ndarray) -> Mixing:
-    """The statistics of split draws, which are centred in place. They must not all be equal."""
-    length = halves.shape[1]
-    means = _centred(halves)
-    between = float(means.var(ddof=1))
-    covariances = _lag_sums(halves, 0, 6)
-    within = covariances[0] * length / (length - 1)
-    pooled = covariances[0] + between
-    while True:
-        correlations = 1 - (within - covariances) / pooled
-        inner = covariances / covariances[0] if within else np.ones_like(covariances)
-        if len(covariances) == length or (_pairs(correlations).min() <= 0 and _pairs(inner).min() <= 0):
+def mixing(halves: np.ndarray, form: int = PLAIN, centre: float = 0.0, scale: float = 1.0) -> Mixing:
+    """The statistics of split draws, in one of the forms that ``sums`` lists."""
+    series = form, float(centre), float(scale)
+    for lags in DIRECT_LAGS:
+        covariances, means = covariances_of(halves, *series, lags)
+        ended, *figures = _figures(covariances, means, halves.shape[1])
+        if ended:
+            return Mixing(*figures)
+        if covariances[-1] > covariances[0] * 0.01 ** (lags / DIRECT_LAGS[-1]):  # it will outlast the last of them
             break
-        if len(covariances) >= DIRECT_LAGS or correlations[-1] > 0.1 ** (len(covariances) / DIRECT_LAGS * 2):
-            covariances = autocovariance(halves)
-        else:
-            more = _lag_sums(halves, len(covariances), max(4, len(covariances) // 4 * 2))
-            covariances = np.concatenate([covariances, more])
-    disagreement = between / within if within else math.inf
-    return Mixing(
-        ess=halves.size / max(_time(correlations, length), 1 / math.log10(halves.size)),
-        rhat=math.sqrt(disagreement + (length - 1) / length),
-        disagreement=disagreement,
-        inner_time=max(_time(inner, length), 1.0),
-        farthest=float(np.abs(means.mean(axis=0) - means.mean()).max()),
-    )
+    centred = np.empty(halves.shape)
+    for half, mean, out in zip(halves, means, centred, strict=True):
+        deviations(half, *series, mean, out.reshape(-1))
+    return Mixing(*_figures(autocovariance(centred), means, halves.shape[1])[1:])
 
 
-def _centred(halves: np.ndarray) -> np.ndarray:
-    """Subtract each half's mean in place, and return the means."""
-    means = np.zeros((len(halves), halves.shape[2]))
-    for half, mean in zip(halves, means, strict=True):
-        _centre(half, mean)
-    return means
+def split_rhat(halves: np.ndarray) -> float:
+    """R-hat alone, which needs no lag. It is 0 if the draws are all equal."""
+    found = Mixing(*_figures(*covariances_of(halves, PLAIN, 0.0, 1.0, 2), halves.shape[1])[1:])
+    return found.rhat if found.variance else 0.0
 
 
 def autocovariance(centred: np.ndarray) -> np.ndarray:
@@ -85,38 +72,48 @@ def autocovariance(centred: np.ndarray) -> np.ndarray:
     return np.fft.irfft(power, size)[:length] / centred.size
 
 
-def _pairs(correlations: np.ndarray) -> np.ndarray:
-    pairs = correlations[:-1:2] + correlations[1::2]
-    pairs[0] = 1 + correlations[1]
-    return pairs
-
-
-def _time(correlations: np.ndarray, length: int) -> float:
-    """1 + 2 Σ ρ, summed in pairs for as long as they are positive and fall."""
-    if length < 5:  # the usual rule would sum nothing, and credit any chain with more than independent draws
-        return float(max(1, 1 + 2 * correlations[1:length].sum()))
-    pairs = _pairs(correlations)[: (length - 1) // 2]
-    spent = np.flatnonzero(pairs <= 0)
-    cut = spent[0] if len(spent) else len(pairs) - 1
-    last = correlations[2 * cut] if cut else 1.0
-    return float(2 * np.minimum.accumulate(pairs[:cut]).sum() - 1 + (last if pairs[cut] >= 0 else max(last, 0)))
-
-
-def _lag_sums(centred: np.ndarray, first: int, count: int) -> np.ndarray:
-    sums = np.zeros(min(count, centred.shape[1] - first))
-    for half in centred:
-        add_lagged_products(half.reshape(-1), half.shape[1], first, sums)
-    return sums / centred.size
-
-
 @cached
-def _centre(half: np.ndarray, mean: np.ndarray) -> None:
-    length, walkers = half.shape
-    for t in range(length):
-        for w in range(walkers):
-            mean[w] += half[t, w] - half[0, w]  # so that a constant half centres to exactly zero
+def _figures(covariances: np.ndarray, means: np.ndarray, length: int) -> tuple:
+    """Whether these lags are enough, and then the fields of ``Mixing``."""
+    walkers = means.shape[1]
+    shift = squares = farthest = 0.0
     for w in range(walkers):
-        mean[w] = half[0, w] + mean[w] / length
-    for t in range(length):
-        for w in range(walkers):
-            half[t, w] -= mean[w]
+        shift += (means[0, w] - means[0, 0]) + (means[1, w] - means[0, 0])
+    mean = means[0, 0] + shift / means.size
+    for w in range(walkers):
+        early, late = means[0, w] - mean, means[1, w] - mean
+        squares += early * early + late * late
+        farthest = max(farthest, abs(early + late) / 2)
+    between, own = squares / (means.size - 1), covariances[0]
+    within, size = own * length / (length - 1), length * means.size
+    time, ended = _time(covariances, within, own + between, length)
+    inner_time, inner_ended = _time(covariances, own, own, length)
+    disagreement = between / within if within else math.inf
+    return (
+        ended and inner_ended or own + between == 0,
+        size / max(time, 1 / math.log10(size)),
+        math.sqrt(disagreement + (length - 1) / length),
+        disagreement,
+        max(inner_time, 1.0),
+        farthest,
+        own + squares / means.size,
+    )
+
+
+@helper
+def _time(covariances: np.ndarray, within: float, pooled: float, length: int) -> tuple[float, bool]:
+    """1 + 2 Σ ρ, summed in pairs for as long as they are positive and fall; and whether the sum came to its end."""
+    rate, total = 1 / pooled if pooled else 0.0, 0.0
+    if length < 5:  # the usual rule would sum nothing, and credit any chain with more than independent draws
+        for k in range(1, len(covariances)):
+            total += 1 - (within - covariances[k]) * rate
+        return max(1.0, 1 + 2 * total), True
+    least = math.inf
+    for k in range(len(covariances) // 2):
+        even = 1 - (within - covariances[2 * k]) * rate if k else 1.0
+        pair = even + (1 - (within - covariances[2 * k + 1]) * rate)
+        if pair <= 0 or k == (length - 1) // 2 - 1:
+            return 2 * total - 1 + (even if pair >= 0 else max(even, 0.0)), True
+        least = min(least, pair)
+        total += least
+    return 2 * total - 1, False

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hastings.diagnostics.autocorrelation import mixing, split
+from hastings.diagnostics.autocorrelation import mixing, split, split_rhat
 from hastings.diagnostics.examine import QUANTILES, Examination, tail_ess
-from hastings.diagnostics.ranks import normal_scores
+from hastings.diagnostics.ranks import folded_scores
+from hastings.diagnostics.sums import PLAIN, SQUARE, moments
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,19 @@ class Estimate:
         return vars(self)[key]
 
 
-def estimate(values: np.ndarray, kind: str, found: Examination, table: np.ndarray) -> Estimate:
-    """``values`` is ``(draws, walkers)``, and ``found`` is its examination."""
+def estimate(values: np.ndarray, kind: str, found: Examination, room: np.ndarray) -> Estimate:
+    """``values`` is ``(draws, walkers)``, ``found`` is its examination, and ``room`` a ``workspace``."""
     figures: dict[str, Any] = {"ess_bulk": found.ess_bulk}
-    examined = not math.isnan(found.ess_bulk)
-    if examined:
+    halves = None if math.isnan(found.ess_bulk) else split(values)
+    if halves is not None:
         low, *_, high = found.quantiles
-        figures["ess_tail"] = tail_ess(values, low, high) if math.isnan(found.ess_tail) else found.ess_tail
-        figures["r_hat"] = max(found.rhat_bulk, _folded_rhat(values, table))
+        figures["ess_tail"] = tail_ess(halves, low, high) if math.isnan(found.ess_tail) else found.ess_tail
+        # R-hat of the distance from the median sees walkers that differ in spread.
+        figures["r_hat"] = max(found.rhat_bulk, split_rhat(folded_scores(halves, found.split_median, room)))
     else:
         figures["note"] = f"no ESS or R-hat: {_REASONS[found.problems[0].kind]}"
-    if not values.size or not np.isfinite(values).all():
-        return Estimate(**figures)
+        if not values.size or not np.isfinite(values).all():
+            return Estimate(**figures)
     if kind != "real":
         states, counts = np.unique(values, return_counts=True)
         states = states if kind == "lattice" else states.astype(np.int64)
@@ -61,7 +63,7 @@ def estimate(values: np.ndarray, kind: str, found: Examination, table: np.ndarra
     if kind != "label":
         quantiles = found.quantiles or np.quantile(values, QUANTILES).tolist()
         figures |= dict(zip(("q5", "q25", "median", "q75", "q95"), quantiles, strict=True))
-        figures |= _moments(values, examined)
+        figures |= _moments(values, halves, quantiles[2], np.abs(values).max() if halves is None else found.largest)
     if not found.tail.has_sd:
         lost = ("sd", "mcse_sd", "mcse_mean") if found.tail.has_mean else ("mean", "sd", "mcse_sd", "mcse_mean")
         power = 1 + 1 / found.tail.index
@@ -79,29 +81,17 @@ _REASONS = {
 }
 
 
-def _moments(values: np.ndarray, examined: bool) -> dict[str, float]:
-    scale = 2.0 ** (math.frexp(max(-values.min(), values.max()))[1] - 1)  # so that fourth powers stay in range
-    deviations = values / scale
-    mean = float(deviations.mean())
-    deviations -= mean
-    variance = float(np.mean(deviations**2))
+def _moments(values: np.ndarray, halves: np.ndarray | None, median: float, largest: float) -> dict[str, float]:
+    """With ``halves``, their Monte Carlo errors too."""
+    scale = 2.0 ** -max(math.frexp(largest)[1] - 1, -1022)  # so that fourth powers stay in range
+    offset, square = map(float, moments(values, scale * median, scale))
+    # The median is within one sd of the mean, so little cancels.
+    mean, variance = scale * median + offset, max(square - offset**2, 0.0)
     sd = math.sqrt(variance * values.size / (values.size - 1)) if values.size > 1 else math.nan
     figures = {"mean": mean, "sd": sd}
-    if examined:
-        squares = split(deviations) ** 2
-        figures["mcse_mean"] = sd / math.sqrt(mixing(split(deviations)).ess)
-        scatter = float(squares.var())
-        figures["mcse_sd"] = (
-            math.sqrt(scatter / mixing(squares).ess / variance) / 2 if scatter > 1e-20 * variance**2 else 0
-        )
-    return {name: figure * scale for name, figure in figures.items()}
-
-
-def _folded_rhat(values: np.ndarray, table: np.ndarray) -> float:
-    """R-hat of the distance from the median, which sees walkers that differ in spread."""
-    distances = split(values) / 2
-    distances -= np.median(distances)
-    scores, ascending = normal_scores(np.abs(distances, out=distances), table)
-    varies = ascending[0] < ascending[-1]
-    del distances, ascending
-    return mixing(scores).rhat if varies else 0.0
+    if halves is not None:
+        squares = mixing(halves, SQUARE, mean, scale)
+        varies = squares.variance > 1e-20 * variance**2
+        figures["mcse_mean"] = sd / math.sqrt(mixing(halves, PLAIN, mean, scale).ess)
+        figures["mcse_sd"] = math.sqrt(squares.variance / squares.ess / variance) / 2 if varies else 0
+    return {name: figure / scale for name, figure in figures.items()}

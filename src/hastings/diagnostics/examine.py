@@ -10,8 +10,8 @@ from hastings.diagnostics import tails
 from hastings.diagnostics.autocorrelation import Mixing, mixing, split
 from hastings.diagnostics.holding import Holding, holding, period
 from hastings.diagnostics.problems import SENTENCES, Problem
-from hastings.diagnostics.ranks import normal_scores, quantile
-from hastings.diagnostics.sums import moments
+from hastings.diagnostics.ranks import normal_scores, quantile, scores_at
+from hastings.diagnostics.sums import BELOW, SIZE, moments
 
 MIN_DRAWS = 4
 MIN_ESS = 400
@@ -32,49 +32,55 @@ class Examination:
     rhat_bulk: float = math.nan
     quantiles: tuple[float, ...] = ()
     tail: tails.Weight = tails.Weight()
+    largest: float = math.nan
+    """The largest absolute value."""
+    split_median: float = math.nan
+    """The median of the split draws, which lack the middle one of an odd count."""
 
 
-def examine(values: np.ndarray, kind: str, table: np.ndarray) -> Examination:
-    """``values`` is ``(draws, walkers)`` and contiguous; ``table`` is the ``score_table`` for its split halves."""
+def examine(values: np.ndarray, kind: str, room: np.ndarray, allowance: float = 0.0) -> Examination:
+    """``values`` is ``(draws, walkers)`` and contiguous, and ``room`` is a ``workspace``.
+
+    A finding that chance can bring about must be less likely than usual by a factor of exp(``allowance``).
+    """
     if hopeless := _unusable(values):
         return Examination((hopeless,))
-    scores, ascending = normal_scores(split(values), table)
+    halves = split(values)
+    scores, ascending = normal_scores(halves, room)
     if ascending[0] == ascending[-1]:
         return Examination((Problem("rare", "it changed in one draw alone", 4),))
+    split_median = quantile(ascending, 0.5)
     if len(values) % 2:
         middle = np.sort(values[len(values) // 2])
         ascending = np.insert(ascending, np.searchsorted(ascending, middle), middle)
     quantiles = tuple(quantile(ascending, share) for share in QUANTILES)
-    widths = np.abs(scores)
-    spread = mixing(widths) if widths.min() < widths.max() else None
-    del widths
-    bulk = mixing(scores)
-    del scores
+    bulk, widths = mixing(scores), mixing(scores, SIZE)
+    spread = widths if widths.variance else None
     # A tail cannot mix very much more slowly than both the location and the spread, so a long run need not ask.
     ample = min(bulk.ess, (spread or bulk).ess) > 25 * MIN_ESS
-    ess_tail = math.nan if ample else tail_ess(values, quantiles[0], quantiles[-1])
+    ess_tail = math.nan if ample else tail_ess(halves, quantiles[0], quantiles[-1])
 
     held = holding(values)
-    found = [*_shortages(values, bulk.ess, ess_tail, held), *_disagreements(values, bulk, spread)]
+    found = [*_shortages(values, bulk.ess, ess_tail, held), *_disagreements(values, bulk, spread, allowance)]
     if held.changes == values.size - values.shape[1]:
         found += periodic(values)
     tail = tails.Weight()
-    if (largest := max(-ascending[0], ascending[-1])) > HUGE:
+    if (largest := max(-ascending.item(0), ascending.item(-1))) > HUGE:
         found.append(Problem("runaway", f"it reached a size of {largest:.2g}", math.inf))
     elif kind != "label":
         unit = 0.0 if kind == "real" else _unit(ascending)
         with np.errstate(all="ignore"):  # squares of values near 1e-300 vanish, and then nothing is found
             tail = tails.weight(ascending, bulk.ess)
             found += _drift(values, bulk)
-            found += _memory_of_start(values, quantiles[2], bulk.ess)
-            found += _rare(values, tails.rare_region(values, ascending, bulk.ess, not tail.has_sd, unit))
+            found += _memory_of_start(values, quantiles[2], bulk.ess, allowance)
+            found += _rare(values, tails.rare_region(values, ascending, bulk.ess, not tail.has_sd, unit, allowance))
     if not ample and (tail.index > 0.45 or ess_tail < bulk.ess / 3):
-        found += _far_tail(values, ascending)
+        found += _far_tail(halves, ascending)
     if kind == "real":
-        found += _stuck(values, ascending, held, table)
+        found += _stuck(values, ascending, held)
         found += _unresolved(ascending, quantiles)
     found.sort(key=lambda problem: list(SENTENCES).index(problem.kind))
-    return Examination(tuple(found), bulk.ess, ess_tail, bulk.rhat, quantiles, tail)
+    return Examination(tuple(found), bulk.ess, ess_tail, bulk.rhat, quantiles, tail, largest, split_median)
 
 
 def periodic(states: np.ndarray) -> Iterator[Problem]:
@@ -118,14 +124,13 @@ def _unusable(values: np.ndarray) -> Problem | None:
     return None
 
 
-def tail_ess(values: np.ndarray, low: float, high: float) -> float:
+def tail_ess(halves: np.ndarray, low: float, high: float) -> float:
     """The smaller ESS of being below either level. Ties can put every draw at or below one."""
     sizes = []
     for level in (low, high):
-        for compare in (np.less_equal, np.less):
-            below = split(compare(values, level))
-            if 0 < np.count_nonzero(below) < below.size:
-                sizes.append(mixing(below.astype(float)).ess)
+        for limit in (level, math.nextafter(level, -math.inf)):
+            if (below := mixing(halves, BELOW, limit)).variance:
+                sizes.append(below.ess)
                 break
     return min(sizes, default=math.nan)
 
@@ -142,10 +147,17 @@ def _shortages(values: np.ndarray, bulk: float, tail: float, held: Holding) -> I
         yield Problem("short", detail, MIN_ESS_PER_WALKER / each)
 
 
-def _disagreements(values: np.ndarray, bulk: Mixing, spread: Mixing | None) -> Iterator[Problem]:
+def _sigmas(allowance: float) -> float:
+    """Five standard deviations, or as many as make a normal deviate rarer by exp(``allowance``)."""
+    return math.sqrt(5**2 + 2 * allowance)
+
+
+def _disagreements(values: np.ndarray, bulk: Mixing, spread: Mixing | None, allowance: float) -> Iterator[Problem]:
     """Even in a perfect chain the halves' means vary, by τ/length of the variance. Only more than that counts."""
     draws, walkers = values.shape
-    chance = 2 * (1 + 5 * math.sqrt(2 / (2 * walkers - 1)))  # twice, as short halves understate τ; then 5 sd
+    freedom = 2 * walkers - 1
+    # Twice, as short halves understate τ. Far out, the logarithm of a chi-square's tail falls by a half for each unit.
+    chance = 2 * (1 + _sigmas(allowance) * math.sqrt(2 / freedom) + 2 * allowance / freedom)
     for series in (bulk, spread) if spread else (bulk,):
         expected = series.inner_time / (draws // 2)
         if series.disagreement > 0.02 + chance * expected:  # 0.02 is an R-hat of 1.01
@@ -168,9 +180,10 @@ def _drift(values: np.ndarray, bulk: Mixing) -> Iterator[Problem]:
             yield Problem("drift", detail, math.inf if draws >= PATIENCE and bulk.ess < 3 * walkers else 4)
 
 
-def _memory_of_start(values: np.ndarray, median: float, ess: float) -> Iterator[Problem]:
+def _memory_of_start(values: np.ndarray, median: float, ess: float, allowance: float) -> Iterator[Problem]:
     """Walkers that set out together from one place bias the first draws, however well they agree."""
-    early, late = np.split(values, [max(1, len(values) // 10)])
+    tenth = max(1, len(values) // 10)
+    early, late = values[:tenth], values[tenth:]
     offset, square = moments(late, median)
     variance, share = square - offset**2, early.size / values.size
     offset, square = moments(early, median + offset)
@@ -179,7 +192,7 @@ def _memory_of_start(values: np.ndarray, median: float, ess: float) -> Iterator[
         # One wild draw from a heavy tail does as much, so the start itself must be out of the ordinary.
         beyond = [np.count_nonzero(values[0] > late.max()), np.count_nonzero(values[0] < late.min())]
         lopsided = abs(np.sign(values[0] - median).sum())
-        if sum(beyond) >= min(values.shape[1], 8) or lopsided > 5 * math.sqrt(values.shape[1]):
+        if sum(beyond) >= min(values.shape[1], 8) or lopsided > _sigmas(allowance) * math.sqrt(values.shape[1]):
             detail = f"the first tenth moves the mean by {shift:.2g} sd and the variance by {swell:.0%}"
             yield Problem("start", detail, math.inf if swell > 1000 else 2)
 
@@ -195,18 +208,18 @@ def _rare(values: np.ndarray, region: tails.Region | None, verb: str = "lie") ->
             yield Problem("disagree", f"{where}, where no walker went that did not start there", 2)
 
 
-def _far_tail(values: np.ndarray, ascending: np.ndarray) -> Iterator[Problem]:
+def _far_tail(halves: np.ndarray, ascending: np.ndarray) -> Iterator[Problem]:
     """A long or slow tail that mixes ever more slowly farther out has a part that no walker has reached yet."""
-    ess = tail_ess(values, quantile(ascending, 0.005), quantile(ascending, 0.995))
-    if ess < (needed := max(MIN_ESS, MIN_ESS_PER_WALKER * values.shape[1])):
+    ess = tail_ess(halves, quantile(ascending, 0.005), quantile(ascending, 0.995))
+    if ess < (needed := max(MIN_ESS, MIN_ESS_PER_WALKER * halves.shape[2])):
         detail = f"its outermost 0.5% has an ESS of {ess:,.0f}, where {needed:,} are needed"
         yield Problem("rare", detail, max(1.5, needed / ess))
 
 
-def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.ndarray) -> Iterator[Problem]:
+def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding) -> Iterator[Problem]:
     """A few states held so long, beside the typical time, that they carry real weight in the mean or the sd."""
     draws, walkers = values.shape
-    suspects = np.flatnonzero(held.longest >= 25 * held.typical)
+    suspects = (held.longest >= 25 * held.typical).nonzero()[0]
     if not len(suspects):
         return
     times, states = held.longest[suspects], held.held[suspects]
@@ -215,7 +228,7 @@ def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.n
         yield Problem("stuck", f"{frozen:,} of {walkers:,} never moved", growth)
         return
     places = np.searchsorted(ascending, states) + np.searchsorted(ascending, states, "right")
-    scores = table[np.minimum(np.minimum(places, 2 * values.size - places), len(table) - 1)]
+    scores = scores_at((places + 1) / 2, values.size)
     weights = times / values.size * (1 + scores**2)
     blame = weights * times / held.typical  # what a state adds to the Monte Carlo variance, beside all typical ones
     few = np.argsort(blame)[-5:]
@@ -227,7 +240,7 @@ def _stuck(values: np.ndarray, ascending: np.ndarray, held: Holding, table: np.n
 
 def _unresolved(ascending: np.ndarray, quantiles: tuple[float, ...]) -> Iterator[Problem]:
     median = quantiles[2]
-    if (quantiles[-1] - quantiles[0] or ascending[-1] - ascending[0]) < 32 * np.spacing(abs(median)):
+    if (quantiles[-1] - quantiles[0] or ascending[-1] - ascending[0]) < 32 * math.ulp(median):
         yield Problem("unresolved", f"its draws lie on a few neighbouring floats at {median:.17g}", math.inf)
 
 

@@ -20,10 +20,8 @@ class Holding:
 
 
 def holding(values: np.ndarray) -> Holding:
-    changes, current, longest = np.zeros(values.shape[1]), np.ones(values.shape[1]), np.ones(values.shape[1])
-    held = values[0].copy()
-    _hold(values, changes, current, longest, held)
-    total = int(changes.sum())
+    current, longest, held = np.empty((3, values.shape[1]))
+    total = _hold(values, current, longest, held)
     return Holding(total, values.size / (total + values.shape[1]), longest, held)
 
 
@@ -36,13 +34,16 @@ def period(states: np.ndarray) -> int:
 
 
 @cached
-def _hold(values: np.ndarray, changes: np.ndarray, current: np.ndarray, longest: np.ndarray, held: np.ndarray) -> None:
+def _hold(values: np.ndarray, current: np.ndarray, longest: np.ndarray, held: np.ndarray) -> int:
+    changes = 0
+    for w in range(len(held)):
+        current[w], longest[w], held[w] = 1.0, 1.0, values[0, w]
     for t in range(1, len(values)):
         now, before = values[t], values[t - 1]
         for w in range(len(now)):
-            same = 1.0 if now[w] == before[w] else 0.0
-            changes[w] += 1 - same
-            current[w] = current[w] * same + 1
-        for w in range(len(now)):
-            if current[w] > longest[w]:
-                longest[w], held[w] = current[w], now[w]
+            x, record, state = now[w], longest[w], held[w]
+            same = x == before[w]
+            time = current[w] * same + 1
+            changes += not same
+            current[w], longest[w], held[w] = time, max(time, record), x if time > record else state
+    return changes

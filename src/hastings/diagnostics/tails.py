@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hastings.diagnostics.sums import moments
-from hastings.jit import cached
+from hastings.jit import cached, inline
 
 TAIL = 0.1  # the share of the draws that counts as a tail
 CLUSTER_VISITS = 20
+VARIANCE_SHARES = np.array([0.25, 0.6, 0.95])  # the outermost draws that carry so much are each looked at
+LONGEST_SPACING = 6.0  # one beyond this is a gap, even in a tail with no mean
 GAP = 10  # a spacing this many times the mean arises by chance with probability exp(-GAP)
 
 
@@ -38,15 +40,25 @@ def weight(ascending: np.ndarray, ess: float) -> Weight:
     """Hill's (1975) estimate from the distances to the median, with about 3 √ESS effective draws in the tail."""
     share = min(TAIL, 3 / math.sqrt(ess))
     count, points = int(share * len(ascending)) + 1, int(share * min(ess, len(ascending)))
-    median = ascending[len(ascending) // 2]
-    distances = np.sort(np.concatenate([median - ascending[:count], ascending[-count:] - median]))[::-1][:count]
-    if points < 12 or distances[-1] <= 0:
+    if points < 12 or (index := _hill(ascending, count, points)) < 0:
         return Weight()
-    # One gap, before a second mode, is no power law; nor is a tail that ends soon after it begins.
-    spacings = np.minimum(_spacings(distances[np.linspace(0, count - 1, points).astype(int)]), 6)
-    index = float(min(spacings.mean(), 2.5 * spacings[: points // 4].mean()))
     has_sd = index < min(0.8, 0.5 + 2.4 / math.sqrt(points))
     return Weight(index, has_sd or index < 0.75, has_sd)
+
+
+@cached
+def _hill(ascending: np.ndarray, count: int, points: int) -> float:
+    """From ``points`` evenly spaced ones of the ``count`` largest distances; -1 if those reach the median."""
+    median, low, high = ascending[len(ascending) // 2], 0, len(ascending) - 1
+    outer = total = farthest = distance = 0.0
+    for point in range(points):
+        while low + len(ascending) - 1 - high <= point * (count - 1) // (points - 1):
+            below, above = median - ascending[low], ascending[high] - median
+            distance, low, high = max(below, above), low + (below > above), high - (below <= above)
+        if point:  # One gap, before a second mode, is no power law; nor is a tail that ends soon after it begins.
+            total += min(_spacing(point, outer, distance), LONGEST_SPACING)
+        outer, farthest = distance, total if point == points // 4 else farthest
+    return min(total / (points - 1), 2.5 * farthest / (points // 4)) if distance > 0 else -1.0
 
 
 def weight_by_slope(values: np.ndarray, log_density: np.ndarray, quantiles: tuple[float, ...]) -> Weight:
@@ -62,28 +74,33 @@ def weight_by_slope(values: np.ndarray, log_density: np.ndarray, quantiles: tupl
     return Weight(float(index), bool(index < 0.9), bool(index < 0.49))
 
 
-def rare_region(values: np.ndarray, ascending: np.ndarray, ess: float, heavy: bool, unit: float) -> Region | None:
+def rare_region(
+    values: np.ndarray, ascending: np.ndarray, ess: float, heavy: bool, unit: float, allowance: float
+) -> Region | None:
     """A part of a tail that matters, and that was entered too seldom for its weight to be known.
 
-    ``unit`` is the distance between neighbouring states, or 0 for a real quantity.
+    ``unit`` is the distance between neighbouring states, or 0 for a real quantity. Gaps and the lengths of visits
+    are exponential, so ``allowance`` is added to the limit on each.
     """
     size, walkers = values.size, values.shape[1]
     median = ascending[size // 2]
     offset, square = moments(ascending, median)
     mean, squares = median + offset, (square - offset**2) * size
     for side in (1, -1):
-        tail = side * ascending[::-side][: int(TAIL * size) + 2]
-        shares = np.cumsum((tail - side * mean) ** 2) / squares
-        for count, apart in _candidates(tail - side * median, shares, max(1.0, size / ess), heavy, unit):
+        distances, shares = np.empty((2, int(TAIL * size) + 2))
+        reach = _outermost(ascending, side, median, mean, squares, distances, shares)
+        for count, apart in _candidates(distances, shares, reach, max(1.0, size / ess), heavy, unit, GAP + allowance):
             mass = count / size
             if apart:  # and walkers must come and go, or the cluster's weight is just where they happened to start
                 needed = max(CLUSTER_VISITS, 5 * mass * walkers)
             elif mass**2 * ess > 20:  # so many draws in a few visits would have left a far smaller ESS
                 continue
             else:  # in any skewed law a few draws carry much of the variance; the fault is that they lingered
-                needed = min(6, max(mass * ess / 6 - 1, 1 if shares[count - 1] > 0.5 else 0))
-            if (visits := _count_visits(values, side, tail[count - 1], side * median)) < needed:
-                return Region(side, float(side * tail[count - 1]), mass, visits, needed)
+                stay = mass * ess - allowance
+                needed = min(6, max(stay / 6 - 1, 1 if shares[count - 1] > 0.5 and stay > 0 else 0))
+            level = ascending.item(-count if side > 0 else count - 1)
+            if (visits := _count_visits(values, side, side * level, side * median, needed)) < needed:
+                return Region(side, level, mass, visits, needed)
     return None
 
 
@@ -92,56 +109,97 @@ def high_cluster(log_density: np.ndarray) -> Region | None:
     low, median, high = np.quantile(log_density, [0.25, 0.5, 0.75])
     level = median + 3 + 3 * (high - low)
     count = np.count_nonzero(log_density > level)
-    if not count or (visits := _count_visits(log_density, 1, level, high)) >= CLUSTER_VISITS:
+    if not count or (visits := _count_visits(log_density, 1, level, high, CLUSTER_VISITS)) >= CLUSTER_VISITS:
         return None
     mass = count / log_density.size
     return Region(1, float(level), mass, visits, CLUSTER_VISITS) if mass > 0.002 and count > 8 * visits else None
 
 
-def _candidates(
-    distances: np.ndarray, shares: np.ndarray, time: float, heavy: bool, unit: float
-) -> Iterator[tuple[int, bool]]:
-    """Counts of outermost draws that matter, each with whether a gap sets them apart from the rest.
+@cached
+def _outermost(
+    ascending: np.ndarray,
+    side: int,
+    median: float,
+    mean: float,
+    squares: float,
+    distances: np.ndarray,
+    shares: np.ndarray,
+) -> int:
+    """Fill in a tail's distances from the median, and its running share of the variance. Returns how many exceed 0."""
+    total, beyond, rate = 0.0, 0, 1 / squares
+    for i in range(len(distances)):
+        x = ascending[len(ascending) - 1 - i if side > 0 else i]
+        total += (x - mean) ** 2
+        distances[i], shares[i] = side * (x - median), total * rate
+        beyond += distances[i] > 0
+    return beyond
 
-    Gaps are sought between draws that lie one effective draw apart in rank, and past the hundredth, 1% apart.
-    """
-    reach = min(np.count_nonzero(distances > 0) + (time if unit else 0), len(distances))
-    ranks = np.concatenate([np.arange(1, 100), 100 * 1.01 ** np.arange(100 * math.log(1 + reach / time / 100) + 1)])
-    places = ((ranks - 1) * time).astype(int)
-    places = places[places < reach]
-    if len(places) > 1:
-        spacings = _spacings(distances[places], unit) * np.minimum(1, 100 / np.arange(1, len(places)))
-        usual = max(float(np.minimum(spacings, 6 if heavy else 2).mean()), 0.2 if unit else 0.05)
-        gaps = np.flatnonzero(spacings > GAP * usual)
+
+def _candidates(
+    distances: np.ndarray, shares: np.ndarray, reach: int, time: float, heavy: bool, unit: float, limit: float
+) -> Iterator[tuple[int, bool]]:
+    """Counts of outermost draws that matter, each with whether a gap sets them apart from the rest."""
+    end = float(min(reach + (time if unit else 0), len(distances)))
+    most = 102 + int(101 * math.log(1 + end / time / 100))
+    places, spacings = np.empty(most, np.int64), np.empty(most)
+    count, widest = _relative_spacings(distances, end, time, heavy, unit, places, spacings)
+    if widest > limit:
+        gaps = np.flatnonzero(spacings[:count] > limit)
         ends = places[gaps + 1]
         gaps = gaps[(ends > 0.1 * len(distances)) | ((shares[ends - 1] > 0.2) & (not heavy))]
         for gap in dict.fromkeys([*gaps[:2], *gaps[np.argsort(-spacings[gaps])[:2]]]):
             steps = np.diff(distances[places[gap] : places[gap + 1] + 1])
             yield int(places[gap] + steps.argmin() + 1), True
     if not heavy:
-        for count in np.unique(np.searchsorted(shares, [0.25, 0.6, 0.95])):
-            if count < len(distances) and distances[count] > 0:
-                yield int(count + 1), False
-
-
-def _spacings(descending: np.ndarray, unit: float = 0.0) -> np.ndarray:
-    """Under a power law these are independent and exponential, with the tail's index as their mean (Rényi)."""
-    return np.arange(1, len(descending)) * np.log(np.maximum(descending[:-1] / (descending[1:] + unit), 1))
-
-
-def _count_visits(values: np.ndarray, side: int, level: float, home: float) -> int:
-    """Trips from the median out to the level. A walker that starts out there has not made one."""
-    ready, visits = np.zeros((2, values.shape[1]))
-    _visit(values, float(side), float(level), float(home), ready, visits)
-    return int(visits.sum())
+        for count in dict.fromkeys(shares.searchsorted(VARIANCE_SHARES).tolist()):
+            if count < reach:
+                yield count + 1, False
 
 
 @cached
-def _visit(values: np.ndarray, side: float, level: float, home: float, ready: np.ndarray, visits: np.ndarray) -> None:
+def _relative_spacings(
+    distances: np.ndarray, end: float, time: float, heavy: bool, unit: float, places: np.ndarray, spacings: np.ndarray
+) -> tuple[int, float]:
+    """Fill in the spacings over the usual one, and the ``places`` that they lie between: their count and the widest.
+
+    The places are one effective draw apart in rank, and past the hundredth, 1% apart.
+    """
+    count, rank, total, widest = 0, 2.0, 0.0, 0.0
+    places[0] = 0
+    while math.floor((rank - 1) * time) < end and count + 1 < len(places):
+        place = math.floor((rank - 1) * time)
+        spacings[count] = _spacing(min(count + 1, 100), distances[places[count]], distances[place] + unit)
+        total += min(spacings[count], LONGEST_SPACING if heavy else 2.0)
+        count, rank = count + 1, rank + max(1.0, rank / 100)
+        places[count] = place
+    usual = max(total / max(count, 1), 0.2 if unit else 0.05)
+    for k in range(count):
+        spacings[k] /= usual
+        widest = max(widest, spacings[k])
+    return count, widest
+
+
+@inline
+def _spacing(rank: int, outer: float, inner: float) -> float:
+    """Under a power law these are independent and exponential, with the tail's index as their mean (Rényi)."""
+    return rank * math.log(max(outer / inner, 1.0))
+
+
+def _count_visits(values: np.ndarray, side: int, level: float, home: float, enough: float) -> int:
+    """Trips from the median out to the level, counted until there are enough. To start out there is not to make one."""
+    return _visit(values, float(side), float(level), float(home), float(enough), np.zeros(values.shape[1], np.int64))
+
+
+@cached
+def _visit(values: np.ndarray, side: float, level: float, home: float, enough: float, ready: np.ndarray) -> int:
+    visits = 0
     for t in range(len(values)):
+        if visits >= enough:
+            break
         now = values[t]
         for w in range(len(now)):
             x, was = side * now[w], ready[w]
-            arrived = was if x >= level else 0.0
-            visits[w] += arrived
-            ready[w] = 1.0 if x <= home else was - arrived
+            arrived = was if x >= level else 0
+            visits += arrived
+            ready[w] = 1 if x <= home else was - arrived
+    return visits

@@ -1,6 +1,7 @@
 """The verdict on a whole run, from one column of draws at a time."""
 
 import math
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from hastings.diagnostics.examine import Examination, examine, narrow_peak, periodic, rounding
 from hastings.diagnostics.problems import Problem, sentences
-from hastings.diagnostics.ranks import score_table
+from hastings.diagnostics.ranks import workspace
 
 MIN_ROUND_TRIPS = 30
+ESS_SCATTER = 3.3  # on autoregressions, an ESS comes out exp(3.3 k / √ESS) times too low with probability exp(-k)
+ORDINARY_COUNT = 10  # with more quantities, the limits move so that false alarms stay as rare as with so many
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,22 @@ class Verdict:
         return max([problem.growth for problem in problems] + [ess / size for size in sizes], default=0.0)
 
 
-def judge(columns: Iterable[tuple[str, str, np.ndarray]], log_density: Iterable[np.ndarray] = ()) -> Verdict:
-    """``columns`` gives each quantity's name, kind and ``(draws, walkers)`` values, and is read lazily."""
+def judge(
+    columns: Iterable[tuple[str, str, np.ndarray]], count: int, log_density: Iterable[np.ndarray] = ()
+) -> Verdict:
+    """``columns`` lazily gives the name, kind and ``(draws, walkers)`` values of each of ``count`` quantities."""
     shared = [problem for values in log_density for problem in (*rounding(values), *narrow_peak(values))]
-    examinations, table, heads = {}, None, []
+    allowance = math.log(max(count / ORDINARY_COUNT, 1))
+    examinations, room, heads, real = {}, None, [], []
     for name, kind, values in columns:
         values = np.require(values, float, ["C", "W"])
-        table = table_for(values) if table is None else table
-        examinations[name] = examine(values, kind, table)
-        if kind != "real":
+        room = workspace(values.size) if room is None else room
+        examinations[name] = examine(values, kind, room, allowance)
+        if kind == "real":
+            real.append(name)
+        else:
             heads.append(values[:1024, :4].copy())
+    examinations |= _short_by_chance({name: examinations[name] for name in real}, allowance)
     kinds = {problem.kind for found in examinations.values() for problem in found.problems}
     if len(heads) > 1 and not kinds & {"periodic", "few"}:
         # A walk on a lattice can be periodic although no one coordinate is.
@@ -68,5 +77,20 @@ def judge(columns: Iterable[tuple[str, str, np.ndarray]], log_density: Iterable[
     return Verdict(examinations, tuple(shared))
 
 
-def table_for(values: np.ndarray) -> np.ndarray:
-    return score_table(max(2, len(values) // 2 * 2 * values.shape[1]))
+def _short_by_chance(examinations: dict[str, Examination], allowance: float) -> dict[str, Examination]:
+    """Those that lack effective draws only as the least of many estimates must, with that charge dropped.
+
+    The typical quantity must have enough, and this one must lie within the scatter about it.
+    """
+    sizes = {name: min(found.ess_bulk, found.ess_tail) for name, found in examinations.items() if found.ess_bulk > 0}
+    if not allowance or not sizes:
+        return {}
+    typical, cleared = statistics.median(sizes.values()), {}
+    scatter = ESS_SCATTER / math.sqrt(typical)
+    least = typical * math.exp(-scatter * math.log(100 * len(sizes)))  # all lie above it in 99 runs of 100
+    for name, size in sizes.items():
+        if (found := examinations[name]).problems and size >= least:
+            excused = min(typical / size, math.exp(scatter * allowance))
+            kept = (each for each in found.problems if each.kind not in ("scarce", "short") or each.growth > excused)
+            cleared[name] = replace(found, problems=tuple(kept))
+    return cleared

@@ -1,6 +1,7 @@
 """A run's draws by name, read from its record when they are asked for."""
 
 import math
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import numpy as np
 from hastings.errors import InputError
 from hastings.results.facts import Facts, Parameter
 from hastings.results.record import Record
+
+BATCH = 2**16  # values read at once: enough to repay opening a saved run's files, and few enough for the cache
 
 
 class UnknownName(InputError, KeyError):
@@ -97,6 +100,19 @@ class Draws:
     @cached_property
     def _places(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.names)}
+
+    def _in_turn(self, quantities: Iterable[Parameter]) -> Iterator[tuple[Parameter, np.ndarray]]:
+        """Each with its column as contiguous floats, which the next may overwrite. Short ones are read together."""
+        draws, _, walkers = self.record.shape
+        batch, held = np.empty((max(1, BATCH // max(draws * walkers, 1)), draws, walkers)), range(0)
+        for quantity in quantities:
+            if (place := self._places.get(quantity.name)) is None:
+                yield quantity, np.require(self.column(quantity.name), float, ["C", "W"])
+                continue
+            if place not in held:
+                held = range(place, min(place + len(batch), len(self._places)))
+                batch[: len(held)] = self.record.columns(held.start, held.stop).transpose(1, 0, 2)
+            yield quantity, batch[place - held.start]
 
     def _read(self, index: int) -> np.ndarray:
         return self.record.columns(index, index + 1)[:, 0]

@@ -33,8 +33,7 @@ def shown(summary: Summary) -> tuple[list[str], str]:
     """The quantities to draw when none is named, and a caption if that is not all of them."""
     if len(summary) <= MOST_SHOWN:
         return list(summary), ""
-    worst = set(sorted(summary, key=lambda name: np.nan_to_num(summary[name].ess_bulk))[:MOST_SHOWN])
-    return [name for name in summary if name in worst], f"The {MOST_SHOWN} of {len(summary):,} with the smallest ESS."
+    return list(summary.worst(MOST_SHOWN)), f"The {MOST_SHOWN} of {len(summary):,} with a problem or the smallest ESS."
 
 
 def quantity(run: Draws, summary: Summary, name: str) -> Quantity:

@@ -13,8 +13,9 @@ import numpy as np
 
 from hastings.diagnostics.estimates import Estimate, estimate
 from hastings.diagnostics.examine import Examination, examine
+from hastings.diagnostics.ranks import workspace
 from hastings.diagnostics.tails import Weight, weight_by_slope
-from hastings.diagnostics.verdict import Verdict, judge, table_for
+from hastings.diagnostics.verdict import Verdict, judge
 from hastings.errors import InputError
 from hastings.results.draws import Draws
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
@@ -102,16 +103,16 @@ class Run(Draws):
 
     def summary(self) -> Summary:
         """Estimates and diagnostics of each parameter and derived quantity. It prints as a table."""
-        examinations, table = self._verdict.examinations, None
-        for quantity in self.quantities:
-            if quantity.name not in self._estimates:
-                values = np.require(self.column(quantity.name), float, ["C", "W"])
-                table = table_for(values) if table is None else table
-                found = examinations.get(quantity.name) or examine(values, quantity.kind, table)
-                found = replace(found, tail=self._tail(quantity.name, values, found))
-                self._estimates[quantity.name] = _labelled(estimate(values, quantity.kind, found, table), quantity)
+        draws, _, walkers = self.record.shape
+        examinations, room = self._verdict.examinations, workspace(draws * walkers)
+        wanted = [quantity for quantity in self.quantities if quantity.name not in self._estimates]
+        for quantity, values in self._in_turn(wanted):
+            found = examinations.get(quantity.name) or examine(values, quantity.kind, room)
+            found = replace(found, tail=self._tail(quantity.name, values, found))
+            self._estimates[quantity.name] = _labelled(estimate(values, quantity.kind, found, room), quantity)
         estimates = {quantity.name: self._estimates[quantity.name] for quantity in self.quantities}
-        return Summary(estimates, tuple(self.problems))
+        blamed = (name for name, found in examinations.items() if found.problems)
+        return Summary(estimates, tuple(self.problems), frozenset([*blamed, *self._derived]))
 
     def derive(self, name: str, fn: Callable[[Any], Any]) -> np.ndarray:
         """``fn(x)`` at every draw, as ``(walkers, draws)``. It joins the summary, the plots and ``run[name]``."""
@@ -177,14 +178,18 @@ class Run(Draws):
     def _judged(self) -> Verdict:
         constant = self.facts.extras.get("constant", ())  # such as the energy of hard spheres
         judged = (parameter for parameter in self.facts.parameters if parameter.name not in constant)
-        columns = ((parameter.name, parameter.kind, self.column(parameter.name)) for parameter in judged)
-        return judge(columns, map(self._read, [len(self.names)]))
+        columns = ((parameter.name, parameter.kind, values) for parameter, values in self._in_turn(judged))
+        return judge(columns, len(self._places), map(self._read, [len(self.names)]))
+
+    @cached_property
+    def _bounded(self) -> set[str]:
+        return set(self.facts.extras.get("bounded", ()))
 
     def _tail(self, name: str, values: np.ndarray, found: Examination) -> Weight:
         """What the draws say of a tail, corrected by what else the run knows."""
-        if name in self.facts.extras.get("bounded", ()):
+        if name in self._bounded:
             return Weight()
-        if [name] == self.names and found.tail.has_mean and found.tail.index > 0.4:
+        if len(self._places) == 1 and name in self._places and found.tail.has_mean and found.tail.index > 0.4:
             by_slope = weight_by_slope(values, self.log_density.T, found.quantiles)
             return found.tail if by_slope.has_sd else by_slope
         return found.tail

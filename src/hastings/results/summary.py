@@ -1,15 +1,18 @@
 """The table of a run's estimates, for a terminal, a notebook and JSON."""
 
+import heapq
 import html
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hastings.diagnostics.estimates import Estimate
+from hastings.diagnostics.problems import listing
 
 HEADINGS = ("", "mean", "± error", "sd", "5%", "median", "95%", "bulk ESS", "tail ESS", "R-hat")
 LISTED_STATES = 12
+MOST_ROWS, WORST_ROWS = 50, 20  # a table longer than a screen gives way to its worst rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -18,6 +21,8 @@ class Summary(Mapping[str, Estimate]):
 
     estimates: dict[str, Estimate]
     problems: tuple[str, ...] = ()
+    foremost: frozenset[str] = frozenset()
+    """Shown before any other: those that the verdict blames, and the derived quantities."""
 
     def __getitem__(self, name: str) -> Estimate:
         return self.estimates[name]
@@ -32,22 +37,50 @@ class Summary(Mapping[str, Estimate]):
         """Strict JSON: a figure that has no meaning is ``None``, and states are keyed by their text."""
         return plain({name: vars(estimate) for name, estimate in self.items()})
 
-    def __repr__(self) -> str:
-        from rich.console import Console
-        from rich.table import Table
+    def worst(self, count: int = WORST_ROWS) -> "Summary":
+        """Those that the verdict blames and the derived ones, then those of smallest ESS, in their usual order."""
 
-        table = Table(box=None, pad_edge=False)
-        for heading in HEADINGS:
-            table.add_column(heading, justify="right" if heading else "left", no_wrap=True)
-        for row in self.rows():
-            table.add_row(*map(printable, row))
-        console = Console(width=10_000, markup=False, emoji=False, color_system=None, force_jupyter=False)
-        with console.capture() as capture:
-            console.print(table)
-        return "\n".join([capture.get().rstrip(), *map(printable, [*self.remarks(), *self.verdict()])])
+        def standing(name: str) -> tuple[bool, float]:
+            size = min(self[name].ess_bulk, self[name].ess_tail)
+            return name not in self.foremost, 0 if math.isnan(size) else size
+
+        chosen = set(heapq.nsmallest(count, self, standing))
+        return replace(self, estimates={name: estimate for name, estimate in self.items() if name in chosen})
+
+    def table(self) -> str:
+        """The printed form with every row, however many there are."""
+        return self._text([])
+
+    def __repr__(self) -> str:
+        shown, omissions = self._abridged()
+        return shown._text(omissions)
 
     def _repr_html_(self) -> str:
-        return self.html_table() + "".join(f"<p>{html.escape(line)}</p>" for line in self.remarks() + self.verdict())
+        shown, omissions = self._abridged()
+        lines = [*shown.remarks(), *omissions, *self.verdict()]
+        return shown.html_table() + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+
+    def _abridged(self) -> tuple["Summary", list[str]]:
+        """What is printed, and the lines that stand for the rest."""
+        if len(self) <= MOST_ROWS:
+            return self, []
+        shown = self.worst()
+        heavy = [name for name, estimate in self.items() if estimate.heavy_tailed and name not in shown]
+        return shown, [
+            *([f"Not shown, and with a tail too heavy for an sd: {listing(heavy)}."] if heavy else []),
+            f"These are the worst {len(shown)} of {len(self):,} rows. For all of them, print run.summary().table(), "
+            "or give the command --json.",
+        ]
+
+    def _text(self, omissions: list[str]) -> str:
+        from rich.cells import cell_len  # a table of Rich's own takes over a millisecond for each row
+
+        rows = [list(HEADINGS), *([printable(name), *cells] for name, *cells in self.rows())]
+        first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+        table = [
+            "  ".join([name + " " * (first - cell_len(name)), *map(str.rjust, cells, widths)]) for name, *cells in rows
+        ]
+        return "\n".join([*table, *map(printable, [*self.remarks(), *omissions, *self.verdict()])])
 
     def html_table(self) -> str:
         head = "".join(f'<th scope="col">{heading}</th>' for heading in HEADINGS)
