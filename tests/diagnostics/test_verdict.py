@@ -269,3 +269,29 @@ def test_each_fault_still_shows_among_many_parameters():
     assert sorted(re.findall(r"x\[\d+\]", " ".join(found.problems))) == ["x[1]", "x[2]", "x[3]"]
     assert [name for name, estimate in found.estimates.items() if estimate.heavy_tailed] == ["x[4]"]
     assert not diagnose(crowd_of(1500, 60, 0.7)).converged
+
+
+@pytest.mark.parametrize("others", [1, 200])
+def test_probes_mark_a_tail_that_is_barely_heavy_among_any_number_of_parameters(others):
+    laws = {
+        "t1.5": stats.t(1.5),
+        "t2": stats.t(2),
+        "pareto": stats.pareto(1.8),
+        "t3": stats.t(3),
+        "ln": stats.lognorm(1),
+    }
+    columns = {name: following(law, seed=j) for j, (name, law) in enumerate(laws.items())}
+    run, calls = run_of(columns | {f"z{j}": ar1(32, 150, seed=10 + j) for j in range(others)}), []
+
+    def log_density(points):
+        calls.extend(points)
+        return (
+            sum(law.logpdf(x) for law, x in zip(laws.values(), points.T, strict=False))
+            - (points[:, 5:] ** 2).sum(1) / 2
+        )
+
+    assert not run.summary()["t2"].heavy_tailed
+    found = run.with_tails_probed(run.draws[0, -1], log_density).summary()
+    assert [name for name in found if found[name].heavy_tailed] == ["t1.5", "t2", "pareto"]
+    assert "|x|^-3.0" in found["t2"].note and np.isfinite(found["t2"].mean)
+    assert len(calls) <= 4 * len(laws)

@@ -142,6 +142,7 @@ def test_counts_are_rescaled_on_request(read):
         (NAMED.rpartition("snow,")[0], "column 'snow' has no row"),
         (NAMED.replace("\nsnow", "\nsleet"), "row 'sleet' has no column"),
         (NAMED.replace("\nsnow", "\nrain"), "Two rows are labelled 'rain'"),
+        ("  rain nice day\n[1,] 0.5 0.5\n[2,] 1 0\n", "Line 1 names 3 columns, not 2"),
         ("", "no rows of numbers"),
     ],
 )
@@ -202,7 +203,7 @@ def test_a_header_that_claims_too_much_is_refused_at_once(tmp_path):
 )
 def test_a_matrix_as_r_prints_it(read, text, states):
     with warnings.catch_warnings(action="error"):
-        chain = read(text)
+        chain = read(text.replace("  ", "\xa0 ", 2))  # as pasted from a web page
     assert list(map(str, chain.states)) == states.split()
     assert_allclose(chain.matrix, P)
 

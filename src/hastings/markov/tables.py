@@ -111,6 +111,10 @@ def read_table(text: str) -> PrintedMatrix:
                     f"Line {row.line} holds {cell[:40]!r}, which is not a number such as 0.25, 1/4 or 25%."
                 )
     names = [row.cells[lead - 1] for row in body] if lead and not blank else None
+    if names and names[0] == "[1,]" and header and len(header.filled) > size:  # R prints nothing in the corner
+        raise InputError(
+            f"Line {header.line} names {len(header.filled)} columns, not {size}. Quote a name of two words."
+        )
     labels, order = _match(names, _column_names(header, size, needed=names is not None), body)
     return PrintedMatrix([row.take([lead + j for j in order]) for row in body], labels)
 
@@ -127,7 +131,7 @@ def _not_square(body: list[Row]) -> InputError:
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
     """The rows that are not empty."""
     if delimiter == " ":
-        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " "))
+        text = re.sub(r"(?m)^ +| +$", "", re.sub("[\t\xa0]", " ", text))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
         cells = [cell.strip().lstrip("\ufeff") for cell in cells]
