@@ -10,8 +10,8 @@ import pytest
 from support import assert_mean, assert_moments
 
 import hastings as hs
-from hastings.backends import compiling
 from hastings.compile.call import Call
+from hastings.model import compiling
 from hastings.proposals import Gaussian
 
 both_ways = pytest.mark.parametrize("compiled", [True, False])

@@ -1,6 +1,6 @@
 import pytest
 
-from hastings.backends.runner import Runner
+from hastings.execution.runner import Runner
 from hastings.store import writer
 
 

@@ -20,7 +20,7 @@ import pytest
 from saving import assert_prefix, assert_same, contents, normal, small, unconverged
 
 import hastings as hs
-from hastings.backends.runner import Runner
+from hastings.execution.runner import Runner
 from hastings.store import DamagedError, files, manifest, record, segments, writer
 
 pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]

@@ -17,8 +17,8 @@ from distributed import LocalCluster
 from saving import assert_prefix, assert_same, normal, small, unconverged
 
 import hastings as hs
-from hastings.backends import compiling
 from hastings.cli import main
+from hastings.model import compiling
 from hastings.store import manifest, segments
 
 pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:Since the run was saved")]

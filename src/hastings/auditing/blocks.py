@@ -4,15 +4,15 @@ import numpy as np
 
 from hastings.auditing.kinds import stretches
 from hastings.auditing.marginals import Kind
-from hastings.auditing.references import Block
-from hastings.auditing.subject import Subject
+from hastings.auditing.references import MovedBlock
+from hastings.auditing.subject import AuditSubject
 from hastings.auditing.terrain import Terrain
 
 MOST_TIED = 300
 """The most coordinates among which a constraint is sought."""
 
 
-def find_block(terrain: Terrain, subject: Subject) -> Block | None:
+def find_block(terrain: Terrain, subject: AuditSubject) -> MovedBlock | None:
     """None where the states keep to a constraint that a reference cannot follow.
 
     That is a sphere, a sum of discrete values, or an atom that goes with an indicator, as in a reversible jump.
@@ -20,7 +20,7 @@ def find_block(terrain: Terrain, subject: Subject) -> Block | None:
     moved, dim = terrain.moved(subject), len(terrain.cloud)
     kinds = {j: _own_kind(terrain, subject, j) for j in moved}
     everywhere = np.outer([-1, 1], np.full(dim, np.inf))
-    plain = Block(moved, tuple(kinds.values()), moved[:0], np.zeros((0, len(moved))), everywhere)
+    plain = MovedBlock(moved, tuple(kinds.values()), moved[:0], np.zeros((0, len(moved))), everywhere)
     if len(moved) == 1 and (plain.kinds[0].discrete or not len(plain.kinds[0].atoms)):
         return plain
 
@@ -50,10 +50,10 @@ def find_block(terrain: Terrain, subject: Subject) -> Block | None:
     near[tied] += ties[:, free] @ step
     if not terrain.admits(near).all():  # the target demands the constraint to the last bit
         return None
-    return Block(free, tuple(kinds[j] for j in free), tied, ties[:, free], everywhere)
+    return MovedBlock(free, tuple(kinds[j] for j in free), tied, ties[:, free], everywhere)
 
 
-def _own_kind(terrain: Terrain, subject: Subject, j: int) -> Kind:
+def _own_kind(terrain: Terrain, subject: AuditSubject, j: int) -> Kind:
     """A real coordinate's atom counts only for a part that steps onto it."""
     kind, pilot = terrain.kinds[j], terrain.pilots[subject.k]
     return kind if kind.discrete else Kind(np.intersect1d(kind.atoms, pilot.drawn[j][pilot.drawn[j] != pilot.x[j]]))

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hastings.auditing.references import Block
-from hastings.auditing.subject import Subject
+from hastings.auditing.references import MovedBlock
+from hastings.auditing.subject import AuditSubject
 from hastings.auditing.terrain import PILOT, Terrain
 
 ROUNDS = 4
@@ -17,7 +17,7 @@ ROUNDS = 4
 class _Frontier:
     """The outermost state on each side of each free coordinate, low sides first."""
 
-    def __init__(self, block: Block, states: np.ndarray) -> None:
+    def __init__(self, block: MovedBlock, states: np.ndarray) -> None:
         self.block, rows = block, states[block.free]
         self.states = states[:, np.concatenate([rows.argmin(axis=1), rows.argmax(axis=1)])]
         self.coordinates, self.sides = np.tile(block.free, 2), np.repeat([-1.0, 1.0], len(rows))
@@ -37,7 +37,7 @@ class _Frontier:
         states[block.tied] += block.ties @ (states - self.states)[block.free]
         return states
 
-    def cut(self, closed: np.ndarray) -> Block:
+    def cut(self, closed: np.ndarray) -> MovedBlock:
         limits, closed = self.block.limits.copy(), closed & ~self.listed
         limits[:, self.block.free] = np.where(
             closed, self.values + self.sides * self.units / 2, self.sides * np.inf
@@ -45,7 +45,7 @@ class _Frontier:
         return replace(self.block, limits=limits)
 
 
-def within_reach(terrain: Terrain, subject: Subject, block: Block) -> tuple[Block, np.ndarray]:
+def within_reach(terrain: Terrain, subject: AuditSubject, block: MovedBlock) -> tuple[MovedBlock, np.ndarray]:
     """For a proposal: as far as its steps lead within the support, or up to a bound nearby, which is marked a wall."""
     space, frontier = terrain.bench.space, _Frontier(block, terrain.cloud)
 
@@ -71,7 +71,7 @@ def within_reach(terrain: Terrain, subject: Subject, block: Block) -> tuple[Bloc
     return block, walls
 
 
-def where_proper(terrain: Terrain, block: Block, seen: np.ndarray) -> tuple[Block, bool]:
+def where_proper(terrain: Terrain, block: MovedBlock, seen: np.ndarray) -> tuple[MovedBlock, bool]:
     """For a whole step: everywhere, except past a side where the target has no bound and does not fall off.
 
     Also says whether there is such a side. Counts stop at 0, since a table's negative indices are no states.

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from hastings.auditing.evidence import NONE, Evidence
-from hastings.auditing.pairs import Balance, Course, Pairs
+from hastings.auditing.pairs import BalanceTest, Course, ProposedPairs
 from hastings.auditing.report import Finding
-from hastings.auditing.subject import Subject
-from hastings.space import Space
+from hastings.auditing.subject import AuditSubject
+from hastings.model.space import Space
 
-Term = Callable[[Pairs], np.ndarray]
+Term = Callable[[ProposedPairs], np.ndarray]
 
 QUIET = 5.0
 """The largest of a few thousand scores rarely passes this by chance."""
 
 
-def explain_proposal(course: Course, pilot: Pairs, kept: list[Pairs], evidence: Evidence) -> Finding:
+def explain_proposal(course: Course, pilot: ProposedPairs, kept: list[ProposedPairs], evidence: Evidence) -> Finding:
     subject, space = course.subject, course.subject.bench.space
     # The test stopped as soon as it could, and telling causes apart takes more.
     more = 8 if subject.compiled and subject.bench.trials.model.compiled[0] else 2
@@ -32,7 +32,7 @@ def explain_proposal(course: Course, pilot: Pairs, kept: list[Pairs], evidence: 
     return bias(subject, evidence, f"its draws disagree with {subject.claim}", where, cause, advice)
 
 
-def bias(subject: Subject, evidence: Evidence, what: str, where: str, cause: str, advice: str) -> Finding:
+def bias(subject: AuditSubject, evidence: Evidence, what: str, where: str, cause: str, advice: str) -> Finding:
     names = tuple(subject.bench.space.names[j] for j in evidence.coordinates)
     shown = f" in {', '.join(names[:5])}{', ...' * (len(names) > 5)}" if names and subject.bench.space.dim > 1 else ""
     p_value = max(math.exp(evidence.log_p), 1e-300)
@@ -43,14 +43,16 @@ def bias(subject: Subject, evidence: Evidence, what: str, where: str, cause: str
     return Finding("bias", subject.part.name, message, cause, names, p_value)
 
 
-def _retry(course: Course, pilot: Pairs, kept: list[Pairs], term: Term) -> Evidence:
-    balance = Balance(course, pilot)
+def _retry(course: Course, pilot: ProposedPairs, kept: list[ProposedPairs], term: Term) -> Evidence:
+    balance = BalanceTest(course, pilot)
     for pairs in kept:
         balance.add(pairs, term(pairs))
     return balance.evidence()
 
 
-def _cause(course: Course, pilot: Pairs, kept: list[Pairs], evidence: Evidence, suspects: list[int]) -> tuple[str, str]:
+def _cause(
+    course: Course, pilot: ProposedPairs, kept: list[ProposedPairs], evidence: Evidence, suspects: list[int]
+) -> tuple[str, str]:
     """Another term that makes the evidence vanish, while as many pairs are accepted, or else a guess."""
     usual = sum(pairs.weights(pairs.term).sum() for pairs in kept)
     fits = [
@@ -81,7 +83,7 @@ def _other_terms(course: Course, suspects: list[int]) -> Iterator[tuple[Term, st
     for chosen in [suspects, moved] if sorted(suspects) != moved else [moved]:
         for scale, factor, log_factor in _scales(subject.bench.space, course.terrain.cloud, chosen):
 
-            def term(pairs: Pairs, log_factor: Callable[[np.ndarray], np.ndarray] = log_factor) -> np.ndarray:
+            def term(pairs: ProposedPairs, log_factor: Callable[[np.ndarray], np.ndarray] = log_factor) -> np.ndarray:
                 return pairs.term + log_factor(pairs.after.x) - log_factor(pairs.before.x)
 
             if subject.has_log_q:

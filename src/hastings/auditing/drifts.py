@@ -7,9 +7,9 @@ import numpy as np
 from hastings.auditing.causes import bias, regions, span
 from hastings.auditing.evidence import Evidence
 from hastings.auditing.report import Finding
-from hastings.auditing.subject import Subject
+from hastings.auditing.subject import AuditSubject
+from hastings.model.space import Space
 from hastings.moves import Gibbs
-from hastings.space import Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Moves:
     """Whether x is close to a sample of the target. Under a gross fault it may be far out in a tail."""
 
 
-def explain_step(subject: Subject, evidence: Evidence, moves: Moves) -> Finding:
+def explain_step(subject: AuditSubject, evidence: Evidence, moves: Moves) -> Finding:
     space, x, y, j = subject.bench.space, moves.x, moves.y, (evidence.coordinates or moves.free)[0]
     if isinstance(subject.part.move, Gibbs):
         cause, advice = "wrong conditional", "Derive it again from the log-density, and check rate against scale."

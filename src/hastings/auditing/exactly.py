@@ -11,7 +11,7 @@ import numpy as np
 from hastings.auditing.reach import periodic, unreachable
 from hastings.auditing.report import Check, Finding, failed
 from hastings.auditing.subject import Bench
-from hastings.moves.parts import describe
+from hastings.moves.compositions import describe
 from hastings.proposals import Lattice, Table
 
 MOST_STATES = 5000
@@ -20,7 +20,7 @@ MOST_STATES = 5000
 def decide(bench: Bench, log_density: Callable[..., Any], bounds: Any) -> tuple[Check, list[Finding]] | None:
     """None for any other move or space, or a noisy target."""
     program, space = bench.program, bench.space
-    if program.temperings or not all(isinstance(part.proposal, Table | Lattice) for part in program.parts):
+    if program.tempered or not all(isinstance(part.proposal, Table | Lattice) for part in program.parts):
         return None
     axes = [_values(bench, j) for j in range(space.dim)]
     if not 0 < math.prod(map(len, axes)) <= MOST_STATES:
@@ -39,7 +39,7 @@ def decide(bench: Bench, log_density: Callable[..., Any], bounds: Any) -> tuple[
         [space.labels[int(k)] for k in x[0]] if space.labels else x.T.astype(int if space.port.integer else float)
     )
     states = states[:, 0] if space.scalar and not space.labels else states
-    site, name = program.sites[0], describe(program.move)
+    site, name = program.site, describe(program.move)
     log_density = partial(log_density, **site.kwargs) if site.kwargs else log_density
     chain = transition_matrix(log_density, states, site.args, move=program.move, bounds=bounds)
     balance, findings = chain.balance(log_weights, log=True), []

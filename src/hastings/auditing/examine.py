@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hastings.adaptation.trials import Observer, Trials
 from hastings.auditing.hastings_term import check_proposal
 from hastings.auditing.invariance import check_step
 from hastings.auditing.report import Check, Finding, Untestable, failed
-from hastings.auditing.subject import Bench, Subject
+from hastings.auditing.subject import AuditSubject, Bench
 from hastings.auditing.terrain import Terrain
-from hastings.backends.runner import Crowd, Runner
-from hastings.backends.trials import Trials
 from hastings.engine.plan import Plan
+from hastings.execution.runner import Runner
 from hastings.moves.program import Program
 
 Tick = Callable[[str, float, float | None], None]
@@ -22,29 +22,31 @@ MOST_STATES = 8192
 """Kept from one window of a walk."""
 
 
-class Watched(Trials):
-    """Keeps the first window of a walk, and the last few. Each is ``(draws, dim + 1, walkers)``."""
+class Watcher:
+    """Keeps the first window of the walks that it observes, and the last few. Each is ``(draws, dim + 1, walkers)``."""
 
-    first: np.ndarray | None = None
-    last: tuple[np.ndarray, ...] = ()
-    path: np.ndarray | None = None
-    """The longest window in which no step is left out."""
+    def __init__(self, dim: int) -> None:
+        self._dim = dim
+        self.first: np.ndarray | None = None
+        self.last: tuple[np.ndarray, ...] = ()
+        self.path: np.ndarray | None = None
+        """The longest window in which no step is left out."""
 
-    def walk(self, plan: Plan, crowd: Crowd, steps: int, most_draws: int) -> tuple[Crowd, np.ndarray, np.ndarray]:
-        result = super().walk(plan, crowd, steps, most_draws)
-        if len(result[1]):
-            window = result[1][:, : self.model.space.dim + 1, : max(MOST_STATES // len(result[1]), 1)].copy()
+    def observe(self, plan: Plan, draws: np.ndarray, steps: int) -> None:
+        if len(draws):
+            window = draws[:, : self._dim + 1, : max(MOST_STATES // len(draws), 1)].copy()
             self.first, self.last = window if self.first is None else self.first, (*self.last[-3:], window)
             if len(window) == steps and (self.path is None or steps > len(self.path)):
                 self.path = window
-        return result
 
     def settled(self) -> list[np.ndarray]:
         """The last windows, less the first half of the very first."""
         return [window[len(window) // 2 :] if window is self.first else window for window in self.last]
 
 
-def new_bench(runner: Runner, program: Program, seed: int, effort: float, tick: Tick) -> Bench:
+def new_bench(
+    runner: Runner, program: Program, seed: int, effort: float, tick: Tick, observer: Observer | None = None
+) -> Bench:
     """Its random numbers come from the seed by a route that nothing else takes. Progress counts pairs and calls."""
     done = 0
 
@@ -54,10 +56,10 @@ def new_bench(runner: Runner, program: Program, seed: int, effort: float, tick: 
         tick(STAGE, done, None)
 
     rng = np.random.Generator(np.random.SFC64(np.random.SeedSequence([seed, 2])))
-    return Bench(Watched(runner, lambda *_: advance(0), None), program, rng, effort, advance)
+    return Bench(Trials(runner, lambda *_: advance(0), None, observer), program, rng, effort, advance)
 
 
-def _edited_input(subject: Subject, x: np.ndarray) -> Check | None:
+def _edited_input(subject: AuditSubject, x: np.ndarray) -> Check | None:
     if not subject.written or not (role := subject.editor(x)):
         return None
     message = (
@@ -67,12 +69,12 @@ def _edited_input(subject: Subject, x: np.ndarray) -> Check | None:
     return failed(Finding("edited input", subject.part.name, message, "edits its input"))
 
 
-def examine(subjects: list[Subject], terrain: Terrain, effort: float, rate: float) -> list[Check]:
+def examine(subjects: list[AuditSubject], terrain: Terrain, effort: float, rate: float) -> list[Check]:
     """The parts share the false-alarm rate. The whole cost grows more slowly than their number."""
     return [_check(subject, terrain, effort / len(subjects) ** 0.6, rate / len(subjects)) for subject in subjects]
 
 
-def _check(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
+def _check(subject: AuditSubject, terrain: Terrain, effort: float, rate: float) -> Check:
     try:
         if edited := _edited_input(subject, terrain.some(32)):
             return edited

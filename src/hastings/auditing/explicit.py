@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 
 from hastings import interrupts
+from hastings.adaptation.warm_up import Warm, warm_up
 from hastings.auditing import exactly, modes, reach
 from hastings.auditing.blocks import find_block
-from hastings.auditing.examine import Watched, examine, new_bench
+from hastings.auditing.examine import Watcher, examine, new_bench
 from hastings.auditing.report import FALSE_ALARM_RATE, Check, Finding, Report
-from hastings.auditing.subject import Bench, Subject
+from hastings.auditing.subject import AuditSubject, Bench, first_subjects
 from hastings.auditing.terrain import Terrain, survey
-from hastings.backends.compiling import Disagreement, build_machine, compare, warn_slow
-from hastings.backends.density import describe_density, require_finite
-from hastings.backends.runner import Crowd, Local, Runner
+from hastings.engine.crowd import Crowd
 from hastings.errors import InputError
+from hastings.execution.runner import Local, Runner
+from hastings.model.compiling import Disagreement, build_model, compare, warn_slow
+from hastings.model.density import describe_density
 from hastings.moves.binding import bind_call
-from hastings.moves.program import Program, Tuning
-from hastings.proposals import Custom
+from hastings.moves.program import Program
+from hastings.search.modes import find_modes
 from hastings.targets import Target
-from hastings.tuning.search import find_modes
-from hastings.tuning.warm_up import Warm, warm_up
 
 STEPS = {True: 256, False: 128}
 """Of the walk that finds the mass, by whether all is compiled."""
@@ -65,56 +65,54 @@ def audit(
     if isinstance(log_density, Target) and log_density.states and bounds is None and not program.space.listed.any():
         bounds = (0, log_density.states - 1)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, None, seed)
-    site = program.sites[0]
+    site = program.site
     described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
-    functions = (described.density, *(function for each in program.functions for function in each))
+    functions = (described.density, *program.functions)
     runner = _checked_runner(program, functions, set() if compile else set(range(len(functions))))
-    bench = new_bench(runner, program, seed, float(effort), lambda *_: interrupts.check())
+    watcher = Watcher(program.space.dim)
+    bench = new_bench(runner, program, seed, float(effort), lambda *_: interrupts.check(), watcher.observe)
 
     with interrupts.held(terminate=False), np.errstate(all="ignore"):
         decided = None if vectorized else exactly.decide(bench, log_density, bounds)
-        checks, others = ([decided[0]], decided[1]) if decided else _by_statistics(bench, search)
+        checks, others = ([decided[0]], decided[1]) if decided else _by_statistics(bench, watcher, search)
     findings = (*(check.finding for check in checks if check.finding), *others)
     return Report(tuple(checks), findings, seed, described.calls + bench.trials.ledger.evaluations)
 
 
 def _checked_runner(program: Program, functions: tuple[Any, ...], in_python: set[int]) -> Runner:
     while True:
-        machine = build_machine(program.space, functions, in_python)
+        model = build_model(program.space, functions, in_python)
         try:
-            compare(machine, program.start[:1], near_mass=False)
-            return Runner(machine, Local(machine, 1))
+            compare(model, program.start[:1], near_mass=False)
+            return Runner(model, Local(model, 1))
         except Disagreement as found:
             warn_slow(str(found))
-            in_python |= {found.which, *(k for k, compiled in enumerate(machine.model.compiled) if not compiled)}
+            in_python |= {found.which, *(k for k, compiled in enumerate(model.compiled) if not compiled)}
 
 
-def _by_statistics(bench: Bench, search: bool) -> tuple[list[Check], list[Finding]]:
+def _by_statistics(bench: Bench, watcher: Watcher, search: bool) -> tuple[list[Check], list[Finding]]:
     program, trials = bench.program, bench.trials
-    assert isinstance(trials, Watched)
     crowd = _crowd(bench, program.start)
     try:
         warm = warm_up(trials, program, crowd, STEPS[all(trials.model.compiled)], bench.rng)
     except Exception:
         # A faulty part may be why the walk broke off. If none is, the error is the news.
-        subjects = [
-            Subject(bench, k, Tuning()) for k, part in enumerate(program.parts) if isinstance(part.proposal, Custom)
-        ]
         checks = []
         with contextlib.suppress(Exception):
-            window = crowd.state[None, : bench.space.dim + 1] if trials.first is None else trials.first
+            window = crowd.state[None, : bench.space.dim + 1] if watcher.first is None else watcher.first
+            subjects = first_subjects(bench)
             checks = examine(subjects, survey(bench, subjects, [window]), bench.effort, FALSE_ALARM_RATE)
         if not any(check.finding for check in checks):
             raise
         return checks, []
 
-    assert trials.first is not None
-    subjects = [Subject(bench, k, warm.tuning) for k in range(len(program.parts))]
-    first, path, windows = trials.first, trials.path, [trials.first] if warm.problems else trials.settled()
+    assert watcher.first is not None
+    subjects = AuditSubject.all_of(bench, program.plan(warm.tunings), built_in=True)
+    first, path, windows = watcher.first, watcher.path, [watcher.first] if warm.remarks.problems else watcher.settled()
     terrain = survey(bench, subjects, windows)
     others = [*reach.find_gaps(terrain, subjects, windows), *(() if path is None else reach.find_period(program, path))]
     others = others or list(reach.find_stuck(terrain, [first, *windows]))
-    if search and not warm.problems and _searchable(terrain, subjects):
+    if search and not warm.remarks.problems and _searchable(terrain, subjects):
         with contextlib.suppress(Exception):  # the search goes far afield, and the audit stands without it
             missed, windows = _visit_modes(bench, warm, windows)
             others, terrain = others + missed, survey(bench, subjects, windows)
@@ -123,13 +121,10 @@ def _by_statistics(bench: Bench, search: bool) -> tuple[list[Check], list[Findin
 
 
 def _crowd(bench: Bench, points: np.ndarray) -> Crowd:
-    start = points[np.arange(walkers := bench.program.sites[0].walkers) % len(points)]
-    values = bench.trials.evaluate(start, forgiving=False)
-    require_finite(bench.space, start, values[:, 0])
-    return Crowd(np.vstack([start.T, values.T]), bench.streams(walkers))
+    return bench.trials.crowd_at(points, bench.streams(bench.program.site.walkers))
 
 
-def _searchable(terrain: Terrain, subjects: list[Subject]) -> bool:
+def _searchable(terrain: Terrain, subjects: list[AuditSubject]) -> bool:
     """The search knows only real coordinates that are free of constraints."""
     if len(terrain.kinds) > MOST_SEARCHED or any(kind.discrete or len(kind.atoms) for kind in terrain.kinds):
         return False
@@ -139,12 +134,12 @@ def _searchable(terrain: Terrain, subjects: list[Subject]) -> bool:
 def _visit_modes(bench: Bench, warm: Warm, windows: list[np.ndarray]) -> tuple[list[Finding], list[np.ndarray]]:
     """What the move misses, and windows that cover every mode, even if the start was too far off to reach one."""
     program, trials, dim = bench.program, bench.trials, bench.space.dim
-    found = find_modes(trials, np.unique(warm.crowd.state[:dim].T, axis=0)[::8], bench.rng)
-    plan = program.plan(warm.tuning)
+    found = find_modes(trials.log_density, bench.space, np.unique(warm.crowd.state[:dim].T, axis=0)[::8], bench.rng)
+    plan = program.plan(warm.tunings)
     missed = list(modes.find_missed(bench, found, plan, warm.crowd))
     crowd = _crowd(bench, modes.centres(found))
     behind = np.median(warm.crowd.state[dim]) < crowd.state[dim].min() - dim - 10 * math.sqrt(dim)
-    if program.temperings or not (missed or behind):
+    if program.tempered or not (missed or behind):
         return missed, windows
     path = trials.walk(plan, crowd, STEPS[all(trials.model.compiled)], 128)[1]
     return missed, [path[len(path) // 2 :, : dim + 1]]

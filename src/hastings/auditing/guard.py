@@ -1,92 +1,97 @@
-"""The audit inside ``sample``. It watches warm-up, so the states where the target has its mass cost no extra call.
+"""The audit inside ``sample``. It observes warm-up, so the states where the target has its mass cost no extra call.
 
 A short look follows the first window, before a gross fault can ruin or stall the rest. The full one follows warm-up.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hastings.auditing.examine import Tick, Watched, examine, new_bench
+from hastings.adaptation.adapter import Remarks
+from hastings.adaptation.warm_up import Warm
+from hastings.auditing.examine import Tick, Watcher, examine, new_bench
 from hastings.auditing.reach import find_gaps
 from hastings.auditing.report import FALSE_ALARM_RATE, AuditError, Check
-from hastings.auditing.subject import Subject
+from hastings.auditing.subject import AuditSubject, first_subjects
 from hastings.auditing.terrain import Terrain, survey
-from hastings.backends.compiling import compare
-from hastings.backends.machine import Ledger
-from hastings.backends.runner import Crowd, Runner
+from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
 from hastings.errors import HastingsError
-from hastings.moves.program import Program, Tuning
-from hastings.proposals import Custom
-from hastings.tuning.warm_up import Warm, warm_up
+from hastings.execution.runner import Runner
+from hastings.model.compiling import compare
+from hastings.moves.program import Program
 
 FIRST_EFFORT = 0.1
 FEWEST_DRAWS, FEWEST_STATES = 16, 512
 """Of each walker, and of all together. If warm-up shows fewer, the audit walks on by itself."""
 
 
-class Guard(Watched):
-    """Stands in for warm-up's ``Trials``."""
+class Guard:
+    """Audits every part that is not built in, and raises ``AuditError`` on a fault."""
 
-    def __init__(self, runner: Runner, tick: Tick, journal: dict[str, np.ndarray] | None, program: Program) -> None:
-        super().__init__(runner, tick, journal)
-        self.bench = new_bench(runner, program, program.sites[0].seed, 1.0, tick)
-        written = [k for k, part in enumerate(program.parts) if isinstance(part.proposal, Custom)]
-        self.subjects = [Subject(self.bench, k, Tuning()) for k in written]
-        self._looked = False
+    def __init__(self, runner: Runner, tick: Tick, program: Program) -> None:
+        self._bench = new_bench(runner, program, program.parts[0].site.seed, 1.0, tick)
+        self._watcher = Watcher(program.space.dim)
+        self._unseen = {part.number for part in program.parts if not part.move.built_in}
 
-    def walk(self, plan: Plan, crowd: Crowd, steps: int, most_draws: int) -> tuple[Crowd, np.ndarray, np.ndarray]:
-        result = super().walk(plan, crowd, steps, most_draws)
-        whole = {operation.part for operation in plan.operations} >= {subject.k for subject in self.subjects}
-        if whole and not self._looked and _enough(self.last):
-            self._looked = True
-            self._look(list(self.last), FIRST_EFFORT)
-        return result
+    @property
+    def evaluations(self) -> int:
+        return self._bench.trials.ledger.evaluations
 
-    def warm_up(self, crowd: Crowd, steps: int | None, rng: np.random.Generator) -> tuple[Warm, tuple[str, ...]]:
-        """Raises ``AuditError``, or adds unreached states to the problems. Also returns notes for the run."""
-        program, dim = self.bench.program, self.bench.space.dim
+    def observe(self, plan: Plan, draws: np.ndarray, steps: int) -> None:
+        self._watcher.observe(plan, draws, steps)
+        if self._unseen and self._unseen <= {update.part for update in plan.updates} and _enough(self._watcher.last):
+            self._unseen = set()
+            self._look(AuditSubject.all_of(self._bench, plan, built_in=False), list(self._watcher.last), FIRST_EFFORT)
+
+    @contextlib.contextmanager
+    def explaining_errors(self, start: Crowd) -> Iterator[None]:
+        """A faulty move may carry a walker to where a function breaks. The fault is the better news."""
         try:
-            warm = warm_up(self, program, crowd, steps, rng)
-            windows = self._windows(warm)
+            yield
         except (HastingsError, OSError):
             raise
         except Exception as error:
-            # A faulty move may have carried a walker to where a function breaks. The fault is the better news.
-            self._explain(error, crowd.state[None, : dim + 1] if self.first is None else self.first)
+            first = self._watcher.first
+            window = start.state[None, : self._bench.space.dim + 1] if first is None else first
+            try:
+                self._look(first_subjects(self._bench), [window], 1.0)
+            except AuditError as found:
+                raise found from error
+            except Exception:
+                pass
             raise
-        terrain, checks = self._look(windows, 1.0)
+
+    def conclude(self, warm: Warm) -> Remarks:
+        """The full look, at the move as it was tuned. States that it cannot reach are problems."""
+        plan = self._bench.program.plan(warm.tunings)
+        with self.explaining_errors(warm.crowd):
+            windows = self._windows(warm, plan)
+        subjects = AuditSubject.all_of(self._bench, plan, built_in=False)
+        terrain, checks = self._look(subjects, windows, 1.0)
         with np.errstate(all="ignore"):
-            problems = [finding.message for finding in find_gaps(terrain, self.subjects, windows)]
-        notes = [f"The audit of {c.part} is inconclusive. {c.message}" for c in checks if c.outcome != "passed"]
-        self.ledger += Ledger(self.bench.trials.ledger.evaluations)
-        return replace(warm, problems=(*warm.problems, *problems)), tuple(notes)
+            problems = tuple(finding.message for finding in find_gaps(terrain, subjects, windows))
+        notes = (f"The audit of {c.part} is inconclusive. {c.message}" for c in checks if c.outcome != "passed")
+        return Remarks(problems, tuple(notes))
 
-    def _windows(self, warm: Warm) -> list[np.ndarray]:
-        if warm.problems and self.first is not None:  # the walkers may have run away
-            return [self.first]
-        if _enough(self.settled()):
-            return self.settled()
-        state, plan = warm.crowd.state[:, :8], self.bench.program.plan(warm.tuning)
-        crowd, steps = Crowd(state, self.bench.streams(state.shape[1])), FEWEST_STATES // state.shape[1]
-        return [self.bench.trials.walk(plan, crowd, steps, steps)[1][:, : self.bench.space.dim + 1]]
+    def _windows(self, warm: Warm, plan: Plan) -> list[np.ndarray]:
+        if warm.remarks.problems and self._watcher.first is not None:  # the walkers may have run away
+            return [self._watcher.first]
+        if _enough(self._watcher.settled()):
+            return self._watcher.settled()
+        state = warm.crowd.state[:, :8]
+        crowd, steps = Crowd(state, self._bench.streams(state.shape[1])), FEWEST_STATES // state.shape[1]
+        return [self._bench.trials.walk(plan, crowd, steps, steps)[1][:, : self._bench.space.dim + 1]]
 
-    def _explain(self, error: Exception, window: np.ndarray) -> None:
-        try:
-            self._look([window], 1.0)
-        except AuditError as found:
-            raise found from error
-        except Exception:
-            return
-
-    def _look(self, windows: list[np.ndarray], effort: float) -> tuple[Terrain, list[Check]]:
+    def _look(
+        self, subjects: list[AuditSubject], windows: list[np.ndarray], effort: float
+    ) -> tuple[Terrain, list[Check]]:
         with np.errstate(all="ignore"):
-            terrain = survey(self.bench, self.subjects, windows)
-            checks = examine(self.subjects, terrain, effort, FALSE_ALARM_RATE / 2)
+            terrain = survey(self._bench, subjects, windows)
+            checks = examine(subjects, terrain, effort, FALSE_ALARM_RATE / 2)
         if findings := tuple(check.finding for check in checks if check.finding):
-            compare(self.runner.machine, terrain.some(4).T, near_mass=False)  # the fault may be the compiler's
+            compare(self._bench.trials.model, terrain.some(4).T, near_mass=False)  # the fault may be the compiler's
             raise AuditError(findings)
         return terrain, checks
 

@@ -15,10 +15,10 @@ from hastings.auditing.blocks import find_block
 from hastings.auditing.boxes import within_reach
 from hastings.auditing.causes import explain_proposal
 from hastings.auditing.evidence import DETECTED, Evidence
-from hastings.auditing.pairs import Balance, Course, Pairs
-from hastings.auditing.references import Block, Copula, Listed, distinct, fit_copula, thinned
+from hastings.auditing.pairs import BalanceTest, Course, ProposedPairs
+from hastings.auditing.references import Copula, Listed, MovedBlock, distinct, fit_copula, thinned
 from hastings.auditing.report import Check, Untestable, failed, unrefuted
-from hastings.auditing.subject import BREAKS, Subject, batches
+from hastings.auditing.subject import BREAKS, AuditSubject, batches
 from hastings.auditing.terrain import PILOT, Terrain, list_states
 
 PAIRS = {True: 120_000, False: 20_000}
@@ -31,11 +31,11 @@ CONFIRMING = 3
 """How many times more pairs it takes to clear a suspect."""
 MOST_STATES = 512
 
-Planned = tuple[Course, Pairs, float]
+Planned = tuple[Course, ProposedPairs, float]
 """A course, its pilot and its share of the pairs."""
 
 
-def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
+def check_proposal(subject: AuditSubject, terrain: Terrain, effort: float, rate: float) -> Check:
     name, planned = subject.part.name, list(_plan(subject, terrain))
     if not planned:
         raise Untestable("no reference law follows the constraint on its states, such as a sphere")
@@ -60,9 +60,11 @@ def check_proposal(subject: Subject, terrain: Terrain, effort: float, rate: floa
     return unrefuted(name, min(1.0, len(planned) * math.exp(log_p)), tried, float(detectable), claim)
 
 
-def _run(course: Course, pilot: Pairs, effort: float, limit: float) -> tuple[Balance, Evidence, list[Pairs]]:
+def _run(
+    course: Course, pilot: ProposedPairs, effort: float, limit: float
+) -> tuple[BalanceTest, Evidence, list[ProposedPairs]]:
     """Stops as soon as the log of the p-value is under ``limit``. Also returns the last batches."""
-    balance, evidence, kept = Balance(course, pilot), Evidence(), list[Pairs]()
+    balance, evidence, kept = BalanceTest(course, pilot), Evidence(), list[ProposedPairs]()
     subject, size = course.subject, len(balance.free)
     least, most = (subject.bench.budget(n, subject.compiled, size, course.checked) for n in (PAIRS, MOST_PAIRS))
     travel = np.mean(pilot.steps(pilot.term)[:size] ** 2 @ pilot.weights(pilot.term)) / pilot.tried
@@ -78,7 +80,7 @@ def _run(course: Course, pilot: Pairs, effort: float, limit: float) -> tuple[Bal
     return balance, evidence, kept
 
 
-def _plan(subject: Subject, terrain: Terrain) -> Iterator[Planned]:
+def _plan(subject: AuditSubject, terrain: Terrain) -> Iterator[Planned]:
     """Listed states where steps between them are common. Otherwise the mass, the bounds, and where steps lead."""
     if terrain.listable(subject):
         states, values = list_states(terrain, subject, terrain.cloud, MOST_STATES)
@@ -101,7 +103,7 @@ def _plan(subject: Subject, terrain: Terrain) -> Iterator[Planned]:
         yield _piloted(replace(course, reference=_spread(main[0], block)), 1.0)
 
 
-def _fit(terrain: Terrain, block: Block, anchors: np.ndarray, x: np.ndarray, effective: float) -> Copula:
+def _fit(terrain: Terrain, block: MovedBlock, anchors: np.ndarray, x: np.ndarray, effective: float) -> Copula:
     return fit_copula(block, anchors, x, np.ones(x.shape[1]), effective, terrain.bench.rng)
 
 
@@ -116,7 +118,7 @@ def _piloted(course: Course, share: float) -> Planned:
         return course, course.pairs(PILOT), share
 
 
-def _near_walls(terrain: Terrain, block: Block, cloud: np.ndarray, walls: np.ndarray) -> Copula:
+def _near_walls(terrain: Terrain, block: MovedBlock, cloud: np.ndarray, walls: np.ndarray) -> Copula:
     """The cloud, with one coordinate of each state put just inside a bound. ``walls`` lists (side, coordinate)."""
     rng = terrain.bench.rng
     x = cloud[:, rng.integers(cloud.shape[1], size=4 * PILOT)]
@@ -126,7 +128,7 @@ def _near_walls(terrain: Terrain, block: Block, cloud: np.ndarray, walls: np.nda
     return _fit(terrain, block, terrain.cloud, x, len(j))
 
 
-def _spread(course: Course, block: Block) -> Copula:
+def _spread(course: Course, block: MovedBlock) -> Copula:
     """Where a few unjudged steps lead from one state. An independent or a long step is accepted far more there."""
     anchor = course.terrain.some(1)
     x = anchor.repeat(2 * PILOT, axis=1)

@@ -17,13 +17,13 @@ from hastings.auditing.boxes import where_proper
 from hastings.auditing.drifts import Moves, explain_step
 from hastings.auditing.envelope import Envelope, improved, measure
 from hastings.auditing.evidence import DETECTED, NONE, Evidence, weigh
-from hastings.auditing.references import Block, Listed, Reference, distinct, fit_copula, thinned
+from hastings.auditing.references import Listed, MovedBlock, Reference, distinct, fit_copula, thinned
 from hastings.auditing.report import Check, Finding, Untestable, failed, unrefuted
-from hastings.auditing.subject import Subject, batches
+from hastings.auditing.subject import AuditSubject, batches
 from hastings.auditing.tallies import MOST_CROSSED, Masses, Visits
 from hastings.auditing.terrain import PILOT, Terrain, list_states
+from hastings.model.space import Space
 from hastings.moves import Gibbs
-from hastings.space import Space
 
 CANDIDATES = {True: 800_000, False: 40_000}
 """In one dimension at an effort of 1, by whether the move and the log-density are compiled."""
@@ -41,7 +41,9 @@ class _Left(Exception):
 class _Trial:
     """The test at one anchor."""
 
-    def __init__(self, subject: Subject, terrain: Terrain, anchor: np.ndarray | None, block: Block | None) -> None:
+    def __init__(
+        self, subject: AuditSubject, terrain: Terrain, anchor: np.ndarray | None, block: MovedBlock | None
+    ) -> None:
         self.subject, self.anchor, self.endless = subject, anchor, False
         reference = self._reference(terrain, block)
         self.envelope: Envelope = measure(subject.bench, reference)
@@ -51,7 +53,7 @@ class _Trial:
         self.steps, self.pairs, self.lost, self.travel = 1, 0, 0.0, np.zeros(len(free))
         self.last: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=32)
 
-    def _reference(self, terrain: Terrain, block: Block | None) -> Reference:
+    def _reference(self, terrain: Terrain, block: MovedBlock | None) -> Reference:
         subject, moved = self.subject, terrain.moved(self.subject)
         walk = [terrain.some(PILOT) if self.anchor is None else self.anchor.repeat(PILOT, axis=1)]
         for _ in range(1 if isinstance(subject.part.move, Gibbs) else 4):
@@ -142,7 +144,7 @@ def _require_support(x: np.ndarray, y: np.ndarray, log_density: np.ndarray) -> N
         raise _Left(x[:, outside.argmax()], y[:, outside.argmax()])
 
 
-def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -> Check:
+def check_step(subject: AuditSubject, terrain: Terrain, effort: float, rate: float) -> Check:
     name, bench, block = subject.part.name, subject.bench, find_block(terrain, subject)
     first, again = (bench.log_density(terrain.cloud[:, [0, -1]]) for _ in range(2))
     if not np.allclose(first, again, rtol=1e-12, atol=1e-6) or abs(terrain.floor) > 1e11:
@@ -160,7 +162,7 @@ def check_step(subject: Subject, terrain: Terrain, effort: float, rate: float) -
         return failed(Finding("bias", name, message, "leaves the support"))
 
 
-def _check(subject: Subject, terrain: Terrain, block: Block | None, effort: float, rate: float) -> Check:
+def _check(subject: AuditSubject, terrain: Terrain, block: MovedBlock | None, effort: float, rate: float) -> Check:
     moved = terrain.moved(subject)
     total = effort * subject.bench.budget(CANDIDATES, subject.compiled, len(moved), asks=True)
     if isinstance(subject.part.move, Gibbs):  # it forgets its start at once, so a pair says more

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hastings.auditing.marginals import Kind
-from hastings.auditing.subject import Bench, Pilot, Subject
-from hastings.space import Space
+from hastings.auditing.subject import AuditSubject, Bench, Pilot
+from hastings.model.space import Space
 
 MOST_LISTED = 32
 """A coordinate on a lattice that shows more values than this is taken to fill it."""
@@ -17,7 +17,7 @@ _REAL = Kind(_NO_ATOMS)
 
 def find_kinds(
     bench: Bench,
-    subjects: list[Subject],
+    subjects: list[AuditSubject],
     cloud: np.ndarray,
     windows: list[np.ndarray],
     pilots: dict[int, Pilot],

@@ -7,9 +7,9 @@ import numpy as np
 from hastings.auditing.reach import unreachable
 from hastings.auditing.report import Finding
 from hastings.auditing.subject import Bench
-from hastings.backends.runner import Crowd
+from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
-from hastings.tuning.search import Found
+from hastings.search.modes import Found
 
 STEPS = {True: 4096, False: 1024}
 """A run of ordinary length, by whether all is compiled."""
@@ -23,7 +23,7 @@ def shares(found: Found) -> np.ndarray:
 
 def centres(found: Found) -> np.ndarray:
     """``(modes, dim)``, of those that matter."""
-    return found.warps.invert(np.array([peak.place for peak in found.peaks]))[shares(found) > LEAST_SHARE]
+    return found.transforms.invert(np.array([peak.place for peak in found.peaks]))[shares(found) > LEAST_SHARE]
 
 
 def find_missed(bench: Bench, found: Found, plan: Plan, crowd: Crowd) -> Iterator[Finding]:
@@ -33,8 +33,8 @@ def find_missed(bench: Bench, found: Found, plan: Plan, crowd: Crowd) -> Iterato
         return
     steps = int(STEPS[all(bench.trials.model.compiled)] * max(bench.effort, 1))
     path = bench.trials.walk(plan, crowd, steps, 256)[1][:, : space.dim].swapaxes(1, 2)
-    warped = found.warps.apply(path.reshape(-1, space.dim))[0]
-    fits = [peak.height - (peak.standardise(warped) ** 2).sum(axis=1) / 2 for peak in found.peaks[: len(places)]]
+    transformed = found.transforms.apply(path.reshape(-1, space.dim))[0]
+    fits = [peak.height - (peak.standardise(transformed) ** 2).sum(axis=1) / 2 for peak in found.peaks[: len(places)]]
     homes = np.argmax(fits, axis=0).reshape(path.shape[:2])
     entries = np.bincount(homes[1:][homes[1:] != homes[:-1]], minlength=len(places))
     if (entries == 0).any():

@@ -10,7 +10,7 @@ import numpy as np
 
 from hastings.auditing.evidence import NONE, Evidence, weigh
 from hastings.auditing.references import Listed, Points, Reference
-from hastings.auditing.subject import Subject
+from hastings.auditing.subject import AuditSubject
 from hastings.auditing.tallies import MOST_CROSSED, Flows, Visits
 from hastings.auditing.terrain import Terrain
 
@@ -19,7 +19,7 @@ ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class ProposedPairs:
     before: Points
     after: Points
     term: np.ndarray
@@ -42,7 +42,7 @@ class Pairs:
 class Course:
     """A part, and the reference that it is tried on."""
 
-    subject: Subject
+    subject: AuditSubject
     terrain: Terrain
     reference: Reference
     checked: bool
@@ -55,7 +55,7 @@ class Course:
             inside[inside] = bench.log_density(x[:, inside]) > self.terrain.floor
         return inside
 
-    def pairs(self, n: int) -> Pairs:
+    def pairs(self, n: int) -> ProposedPairs:
         before = self.reference.draw(self.subject.bench.rng, n)
         before = before[self.inside(before.x)]
         after = self.reference.weigh(self.subject.draw(before.x), before)
@@ -63,13 +63,13 @@ class Course:
         kept[kept] = self.inside(after.x.compress(kept, axis=1))
         before, after = before[kept], after[kept]
         term = self.subject.log_term(before.x, after.x)
-        return Pairs(before[term > -np.inf], after[term > -np.inf], term[term > -np.inf], n)
+        return ProposedPairs(before[term > -np.inf], after[term > -np.inf], term[term > -np.inf], n)
 
 
-class Balance:
+class BalanceTest:
     """The statistics of one course. Their scales come from a pilot that is not counted."""
 
-    def __init__(self, course: Course, pilot: Pairs) -> None:
+    def __init__(self, course: Course, pilot: ProposedPairs) -> None:
         reference, cloud = course.reference, course.terrain.cloud
         self.free = free = reference.free
         self.others = np.setdiff1d(np.arange(len(cloud)), free)[:MOST_CROSSED]
@@ -83,7 +83,7 @@ class Balance:
         self.visits = Visits(reference.states.shape[1]) if isinstance(reference, Listed) else None
         self.tried, self.travel = 0, np.zeros(len(free))
 
-    def add(self, pairs: Pairs, term: np.ndarray) -> None:
+    def add(self, pairs: ProposedPairs, term: np.ndarray) -> None:
         before, after, weights = pairs.before, pairs.after, pairs.weights(term)
         steps = pairs.steps(np.nan_to_num(term))[: self.rows]
         middle = np.vstack([(before.scores + after.scores) / 2, np.zeros((self.rows - len(after.scores), len(after)))])

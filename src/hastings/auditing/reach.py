@@ -6,9 +6,9 @@ import numpy as np
 
 from hastings.auditing.references import distinct, keys
 from hastings.auditing.report import Finding
-from hastings.auditing.subject import Subject
+from hastings.auditing.subject import AuditSubject
 from hastings.auditing.terrain import MOST_FILLED, Terrain, list_states
-from hastings.moves.parts import describe
+from hastings.moves.compositions import describe
 from hastings.moves.program import Program
 
 FEWEST_RETURNS = 250
@@ -46,7 +46,7 @@ def find_stuck(terrain: Terrain, windows: list[np.ndarray]) -> Iterator[Finding]
         yield unreachable(program, stuck, detail, "Use a smaller step, and one that can be undone.")
 
 
-def find_gaps(terrain: Terrain, subjects: list[Subject], windows: list[np.ndarray]) -> Iterator[Finding]:
+def find_gaps(terrain: Terrain, subjects: list[AuditSubject], windows: list[np.ndarray]) -> Iterator[Finding]:
     """Integers that the steps always jump over. ``subjects`` must include every part that moves them."""
     program, space = terrain.bench.program, terrain.bench.space
     hidden = {j for k, part in enumerate(program.parts) if k not in terrain.pilots for j in part.on}
@@ -79,7 +79,7 @@ def _weighty_beside(terrain: Terrain, j: int) -> bool:
     return bool((terrain.bench.probe(beside) > terrain.bench.probe(x) - 7).any())
 
 
-def _closed_set(terrain: Terrain, subjects: list[Subject]) -> Iterator[Finding]:
+def _closed_set(terrain: Terrain, subjects: list[AuditSubject]) -> Iterator[Finding]:
     space, reached = terrain.bench.space, distinct(terrain.cloud)
     everything = np.arange(np.ceil(space.low[0]), np.floor(space.high[0]) + 1)
     while reached.shape[1] < len(everything):

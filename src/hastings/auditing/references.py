@@ -35,7 +35,7 @@ class Points:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class MovedBlock:
     """The coordinates that a part moves. Those ``tied`` follow the ``free`` ones, as on a simplex."""
 
     free: np.ndarray
@@ -64,7 +64,7 @@ class Block:
 class Copula:
     """Marginals joined by a normal law on their scores, with a share of a wider normal."""
 
-    block: Block
+    block: MovedBlock
     anchors: np.ndarray
     marginals: tuple[Marginal, ...]
     factor: np.ndarray | None
@@ -131,7 +131,12 @@ class Copula:
 
 
 def fit_copula(
-    block: Block, anchors: np.ndarray, x: np.ndarray, weights: np.ndarray, effective: float, rng: np.random.Generator
+    block: MovedBlock,
+    anchors: np.ndarray,
+    x: np.ndarray,
+    weights: np.ndarray,
+    effective: float,
+    rng: np.random.Generator,
 ) -> Copula:
     """Fit to weighted states. In several dimensions, every fourth run of them judges between a few recipes."""
     x, weights = x[:, -MOST_FITTED:], weights[-MOST_FITTED:] + 1e-300

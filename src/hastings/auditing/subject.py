@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.compiling import build_machine
-from hastings.backends.machine import Advance, Machine
-from hastings.backends.trials import Trials
-from hastings.compile.python import Mishaps, Pointwise
-from hastings.engine.plan import FORCED, Plan
-from hastings.moves.parts import Part
-from hastings.moves.program import Program, Tuning
+from hastings.adaptation.trials import Trials
+from hastings.adaptation.tunings import Tunings
+from hastings.compile.python import ErrorLog, Pointwise
+from hastings.engine.plan import FORCED, Plan, Update
+from hastings.execution.jobs import Advance
+from hastings.model.compiling import build_model
+from hastings.model.model import Model
+from hastings.model.space import Space
+from hastings.moves.program import BoundMove, Program
 from hastings.proposals import Custom
-from hastings.space import Space
 
 BREAKS = (ArithmeticError, ValueError, LookupError, AssertionError)
 """What a sound function may raise outside the support."""
@@ -56,7 +57,7 @@ class Bench:
 
     def budget(self, counts: dict[bool, int], compiled: bool, size: int, asks: bool) -> float:
         """Pairs for a block of ``size``, at an effort of 1. Compiled code is cheap only while its data are small."""
-        site = self.program.sites[0]
+        site = self.program.site
         data = sum(value.size for value in (*site.args, *site.kwargs.values()) if isinstance(value, np.ndarray))
         cheap = compiled and (self.trials.model.compiled[0] or not asks)
         count = max(
@@ -75,32 +76,41 @@ class _Flat:
     def __init__(self, dim: int) -> None:
         self.rows = (dim, 0, 1)
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         out[:] = 0.0
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class AuditSubject:
     bench: Bench
-    k: int
-    tuning: Tuning
+    update: Update
+
+    @staticmethod
+    def all_of(bench: Bench, plan: Plan, built_in: bool) -> "list[AuditSubject]":
+        """The updates of the cold rung, with or without those that are built in."""
+        subjects = (AuditSubject(bench, update) for update in plan.updates if update.replica == 0)
+        return [subject for subject in subjects if built_in or not subject.part.move.built_in]
 
     @property
-    def part(self) -> Part:
+    def k(self) -> int:
+        return self.update.part
+
+    @property
+    def part(self) -> BoundMove:
         return self.bench.program.parts[self.k]
 
     @property
     def written(self) -> bool:
-        """Whether the user wrote it."""
+        """Whether it is the user's own ``draw`` and ``log_q``, which the audit can call apart from the engine."""
         return isinstance(self.part.proposal, Custom)
 
     @property
     def forced(self) -> bool:
-        return self.part.action == FORCED
+        return self.update.rule == FORCED
 
     @property
     def has_log_q(self) -> bool:
-        return self.written and len(self.bench.program.functions[self.k]) > 1
+        return self.written and len(self.part.functions) > 1
 
     @property
     def claim(self) -> str:
@@ -108,11 +118,10 @@ class Subject:
 
     @property
     def compiled(self) -> bool:
-        first, last = self.bench.program.first_calls[self.k : self.k + 2]
-        return all(self.bench.trials.model.compiled[first:last])
+        return all(self.bench.trials.model.compiled[self.part.first_call :][: len(self.part.functions)])
 
     def draw(self, x: np.ndarray) -> np.ndarray:
-        """The candidates. A built-in proposal shows no Hastings term, so the engine makes a whole step on a flat
+        """The candidates. Any other kernel shows no Hastings term, so the engine makes a whole step on a flat
         target with it, and that is a symmetric proposal if the term is right."""
         if not self.written:
             pieces = [self._step(x[:, low : low + MOST_AT_ONCE]) for low in range(0, x.shape[1], MOST_AT_ONCE)]
@@ -143,7 +152,7 @@ class Subject:
 
     def editor(self, x: np.ndarray) -> str | None:
         """Which of its functions changes an array that it is given, at some of these states."""
-        draw, *log_q = (f for f in self.bench.program.functions[self.k] if isinstance(f, Pointwise))
+        draw, *log_q = (f for f in self.part.functions if isinstance(f, Pointwise))
         for point in x.T:
             result, edited = _call_watching(draw, [self.bench.rng], point)
             if edited:
@@ -158,27 +167,33 @@ class Subject:
 
     def _call(self, which: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         bench, n = self.bench, first.shape[1]
-        which += bench.program.first_calls[self.k]
-        machine, pieces = bench.trials.runner.machine, []
-        size = MOST_AT_ONCE if machine.model.compiled[which] else CALLS_IN_PYTHON
+        which += self.part.first_call
+        model, pieces = bench.trials.model, []
+        size = MOST_AT_ONCE if model.compiled[which] else CALLS_IN_PYTHON
         for low in range(0, max(n, 1), size):
             a, b = first[:, low : low + size], second[:, low : low + size]
-            pieces.append(machine.call(which, a, b, bench.streams(a.shape[1]), Mishaps()))
+            pieces.append(model.call(which, a, b, bench.streams(a.shape[1]), ErrorLog()))
             bench.tick(0)
         return np.hstack(pieces)
 
     @cached_property
-    def _on_flat(self) -> tuple[Machine, Plan]:
-        program = self.bench.program
-        functions = self.part.proposal.functions(replace(program.sites[self.k], walkers=MOST_AT_ONCE))
-        machine = build_machine(program.space, (_Flat(program.space.dim), *functions), () if self.compiled else (1,))
-        return machine, Plan((replace(program.operation(self.k, self.tuning), calls=1),))
+    def _on_flat(self) -> tuple[Model, Plan]:
+        part, space = self.part, self.bench.space
+        functions = (_Flat(space.dim), *part.move.functions(replace(part.site, walkers=MOST_AT_ONCE)))
+        model = build_model(space, functions, () if self.compiled else range(len(functions)))
+        return model, Plan([replace(self.update, calls=self.update.calls - part.first_call + 1)])
 
     def _step(self, x: np.ndarray) -> np.ndarray:
-        (machine, plan), n = self._on_flat, x.shape[1]
+        (model, plan), n = self._on_flat, x.shape[1]
         state, step = np.vstack([x, np.zeros(n)]), int(self.bench.rng.integers(2**40))
         self.bench.tick(0)
-        return machine.run(Advance(plan, state, self.bench.streams(n), 0, step, 1, 0, 1, 0, True)).state[:-1]
+        return Advance(plan, state, self.bench.streams(n), 0, step, 1, 0, 1, 0, True).run(model).state[:-1]
+
+
+def first_subjects(bench: Bench) -> list[AuditSubject]:
+    """The parts that are not built in, as they are before any tuning."""
+    parts = [part.number for part in bench.program.parts if not part.move.built_in]
+    return AuditSubject.all_of(bench, bench.program.plan_alone(parts, Tunings()), False) if parts else []
 
 
 def _call_watching(function: Pointwise, leading: list[Any], *inputs: np.ndarray) -> tuple[Any, bool]:
@@ -209,7 +224,7 @@ class Pilot:
     drawn: dict[int, np.ndarray]
 
     @staticmethod
-    def of(subject: Subject, x: np.ndarray) -> "Pilot":
+    def of(subject: AuditSubject, x: np.ndarray) -> "Pilot":
         return Pilot(x, dict(zip(subject.part.on, subject.draw(x)[list(subject.part.on)], strict=True)))
 
     def candidates(self, count: int | None = None) -> np.ndarray:

@@ -13,8 +13,7 @@ from hastings.auditing.kinds import find_kinds
 from hastings.auditing.marginals import Kind
 from hastings.auditing.references import distinct, keys, thinned
 from hastings.auditing.report import Untestable
-from hastings.auditing.subject import Bench, Pilot, Subject
-from hastings.proposals import Custom
+from hastings.auditing.subject import AuditSubject, Bench, Pilot
 
 PILOT = 256
 """How many proposals are drawn for a first idea of something."""
@@ -46,7 +45,7 @@ class Terrain:
     def admits(self, x: np.ndarray) -> np.ndarray:
         return self.bench.probe(x) > self.floor
 
-    def moved(self, subject: Subject) -> np.ndarray:
+    def moved(self, subject: AuditSubject) -> np.ndarray:
         """The coordinates that the part changes or, if it has changed none, may change."""
         pilot, alone = self.pilots[subject.k], len(self.bench.program.parts) == 1
         changed = [j for j, row in pilot.drawn.items() if (row != pilot.x[j]).any() or (alone and self.varies[j])]
@@ -56,7 +55,7 @@ class Terrain:
     def varies(self) -> np.ndarray:
         return np.ptp(self.cloud, axis=1) > 0
 
-    def listable(self, subject: Subject) -> bool:
+    def listable(self, subject: AuditSubject) -> bool:
         """Whether the states that the part leads to can be told apart exactly. Sums of 0.1 cannot."""
         return all(
             kind.listed or (kind.unit and kind.unit % 1 == kind.origin % 1 == 0)
@@ -72,7 +71,7 @@ class Terrain:
         later = ~np.isin(keys(states), self.strays)
         return states[:, later] if later.sum() > 2 * len(states) + 8 else states
 
-    def seeds(self, subject: Subject, x: np.ndarray) -> np.ndarray:
+    def seeds(self, subject: AuditSubject, x: np.ndarray) -> np.ndarray:
         """The states x and, if the part moves one listed coordinate, the first with each of that one's values."""
         j, *others = self.moved(subject)
         if others or not self.kinds[j].listed:
@@ -82,7 +81,7 @@ class Terrain:
         return np.hstack([x, varied[:, self.admits(varied)] if varied.shape[1] <= MOST_FILLED else x])
 
 
-def survey(bench: Bench, subjects: list[Subject], windows: list[np.ndarray]) -> Terrain:
+def survey(bench: Bench, subjects: list[AuditSubject], windows: list[np.ndarray]) -> Terrain:
     """``windows`` are stretches of the walk, each ``(draws, dim + 1, walkers)``."""
     space, dim = bench.space, bench.space.dim
     states = np.hstack([window.transpose(1, 2, 0).reshape(dim + 1, -1) for window in windows])
@@ -90,7 +89,7 @@ def survey(bench: Bench, subjects: list[Subject], windows: list[np.ndarray]) -> 
     floor = float(np.quantile(states[dim], 0.05)) - 100 - 10 * dim
     loose = np.zeros(dim, bool)
     for part in bench.program.parts:
-        loose[list(part.on)] |= not isinstance(part.proposal, Custom)
+        loose[list(part.on)] |= part.move.built_in
     loose &= ~space.discrete
 
     cloud, strays = states[:dim, states[dim] >= floor], keys(bench.program.start.T)
@@ -119,7 +118,7 @@ def _without_starts(bench: Bench, cloud: np.ndarray, kinds: tuple[Kind, ...], fl
     return mended[:, admitted] if (admitted := bench.probe(mended) > floor).any() else cloud
 
 
-def list_states(terrain: Terrain, subject: Subject, seeds: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def list_states(terrain: Terrain, subject: AuditSubject, seeds: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """States that the part reaches from ``seeds``, and their log-densities.
 
     In a large space, that is all the neighbours of a few states, so that steps between them are common.

@@ -140,7 +140,7 @@ def _find_start(model: "Model") -> Any:
     import numpy as np
 
     from hastings import proposals
-    from hastings.space import read_bounds
+    from hastings.model.space import read_bounds
 
     low, high = read_bounds(model.bounds, model.names)
     proposal = getattr(model.move, "proposal", model.move)

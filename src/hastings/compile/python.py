@@ -18,7 +18,7 @@ FORGIVEN = (ArithmeticError, ValueError)
 
 
 @dataclass
-class Mishaps:
+class ErrorLog:
     """What went wrong in Python while compiled code was waiting."""
 
     forgiving: bool = False
@@ -38,7 +38,7 @@ class Function(Protocol):
         """Of ``first``, ``second`` and ``out``."""
 
     def __call__(
-        self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps
+        self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog
     ) -> None: ...
 
 
@@ -65,6 +65,8 @@ class Pointwise:
     call: Call
     role: str
     show: Callable[[np.ndarray], str]
+    example: np.ndarray | None = None
+    """Of the first of two inputs, where that is not a part of a state. The check against Python uses it."""
 
     @property
     def rows(self) -> tuple[int, int, int]:
@@ -90,7 +92,7 @@ class Pointwise:
             raise DensityError(f"{self.role} must return {wanted}, but returned {got} at {self.show(point)}.")
         return values
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         generator = StreamGenerator() if self.call.random else None
         for w in range(out.shape[1]):
             interrupts.check()
@@ -124,7 +126,7 @@ class Density(Pointwise):
             raise DensityError(f"At {self.show(point)}, the log-density's blobs differ in size from those at init.")
         return np.full(self.call.outputs, value[0])
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         function, args, kwargs, port = self.call.function, self.call.args, self.call.kwargs, self.call.inputs[0]
         points: Any = np.array(first.T, np.int64 if port.integer else float, order="C")
         if port.scalar:
@@ -135,7 +137,7 @@ class Density(Pointwise):
             try:
                 result = function(point, *args, **kwargs)
             except Exception as error:
-                self._forgive(error, first[:, w], mishaps)
+                self._forgive(error, first[:, w], errors)
                 values[w] = -np.inf
                 continue
             if plain and isinstance(result, float):
@@ -143,12 +145,12 @@ class Density(Pointwise):
             else:
                 out[:, w] = self.numbers(result, first[:, w])
 
-    def _forgive(self, error: Exception, point: np.ndarray, mishaps: Mishaps) -> None:
-        if not mishaps.forgiving or not isinstance(error, FORGIVEN) or isinstance(error, HastingsError):
+    def _forgive(self, error: Exception, point: np.ndarray, errors: ErrorLog) -> None:
+        if not errors.forgiving or not isinstance(error, FORGIVEN) or isinstance(error, HastingsError):
             error.add_note(f"{self.role} raised this at {self.show(point)}")
             raise error
-        mishaps.forgiven += 1
-        mishaps.example = mishaps.example or f"{error!r} at {self.show(point)}"
+        errors.forgiven += 1
+        errors.example = errors.example or f"{error!r} at {self.show(point)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +165,7 @@ class Vectorized(Density):
         x = np.array(points[:, 0] if port.scalar else points, np.int64 if port.integer else float, order="C")
         return self.call.function(x, *self.call.args, **self.call.kwargs)
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         interrupts.check()
         n = out.shape[1]
         size = max(1 << (n - 1).bit_length(), 32) if self.padded else n
@@ -171,13 +173,13 @@ class Vectorized(Density):
             result = self.batch(first.T[np.arange(size) % n] if size > n else first.T)
         except Exception as error:
             if n == 1:
-                self._forgive(error, first[:, 0], mishaps)
+                self._forgive(error, first[:, 0], errors)
                 out[0] = -np.inf
                 return
-            forgiven = mishaps.forgiven
+            forgiven = errors.forgiven
             for half in (slice(n // 2), slice(n // 2, n)):  # to find the points that raise
-                self(first[:, half], second, out[:, half], streams, mishaps)
-            if mishaps.forgiven == forgiven:
+                self(first[:, half], second, out[:, half], streams, errors)
+            if errors.forgiven == forgiven:
                 raise
             return
         items = [np.asarray(item) for item in (result if isinstance(result, tuple) else (result,))]
@@ -207,8 +209,8 @@ def _array_at(address: int, rows: int, stride: int, n: int, dtype: type) -> np.n
     return np.ndarray((rows, n), dtype, memory, strides=(8 * stride, 8))
 
 
-def callback(function: Function, mishaps: Mishaps) -> Any:
-    """The function behind a C address. It returns -1 if it raised, and leaves the exception in ``mishaps``."""
+def callback(function: Function, errors: ErrorLog) -> Any:
+    """The function behind a C address. It returns -1 if it raised, and leaves the exception in ``errors``."""
     rows = function.rows
     draws = not isinstance(function, Density)
 
@@ -216,9 +218,9 @@ def callback(function: Function, mishaps: Mishaps) -> Any:
         try:
             x, y, result = (_array_at(*each, stride, n, float) for each in zip((first, second, out), rows, strict=True))
             with np.errstate(all="ignore"):
-                function(x, y, result, _array_at(streams, 4 * draws, stride, n, np.uint64), mishaps)
+                function(x, y, result, _array_at(streams, 4 * draws, stride, n, np.uint64), errors)
         except BaseException as error:  # ctypes would print it and go on
-            mishaps.error = error
+            errors.error = error
             return -1
         return 0
 

@@ -10,22 +10,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.ccallback import CFunc
-from numba.extending import intrinsic
-from numba.np.arrayobj import make_array, populate_array
 
 from hastings.jit import digest, inline, keep_on_disk
 
 # What a kernel or the step loop returns.
 OK, ABORTED, INFINITE, OUTSIDE, NOT_INTEGER = range(5)
-
-# A frame is an array of int64 that describes a block: sizes, and the addresses of its arrays.
-X, IDS, STREAMS, N, STEP, ON, SIZE, PARAMS, PARAM_COUNT, CALLS, SCRATCH, STRIDE, DIM, WIDTH, WORK_ROWS = range(15)
-FRAME_SIZE = 15
-_SINGLE_ROWS = 5
 
 
 class Block(NamedTuple):
@@ -37,11 +28,12 @@ class Block(NamedTuple):
     """log q(x|y) - log q(y|x). It starts at 0."""
     live: np.ndarray
     """1 where the candidate is worth a call of the user's functions, else 0."""
-    kind: np.ndarray
-    """Which of its kinds of step the kernel took, for the tally."""
+    statistic: np.ndarray
+    """The statistic that each step counts towards, as an index into ``Update.statistics``."""
     u: np.ndarray
     picked: np.ndarray
     packed: np.ndarray
+    """With ``u`` and ``picked``, scratch that ``call_live`` and the accept rule overwrite."""
     work: np.ndarray
     """The kernel's own rows. They last from its proposal to its correction."""
     ids: np.ndarray
@@ -60,76 +52,6 @@ _BLOCK = types.NamedTuple(
     + [types.int64] * 4,
     Block,
 )
-
-
-def scratch_rows(width: int, work_rows: int) -> int:
-    """The rows behind ``frame[SCRATCH]``, for states of ``width`` numbers."""
-    return _SINGLE_ROWS + 4 * width + work_rows
-
-
-@intrinsic
-def at(_: Any, address: Any, shape: Any, dtype: Any) -> Any:
-    """The array at an address. It has no reference count, so views of it are free."""
-    sizes = tuple(shape) if isinstance(shape, types.BaseTuple) else (shape,)
-    kind = types.Array(dtype.dtype, len(sizes), "C")
-
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        array, word = make_array(kind)(context, builder), ir.IntType(64)(8)
-        lengths = cgutils.unpack_tuple(builder, args[1]) if len(sizes) > 1 else [args[1]]
-        strides = [builder.mul(lengths[1], word), word] if len(sizes) > 1 else [word]
-        # Hide how the address was summed. LLVM may take any one addend for the pointer, and an offset of 0 as null.
-        opaque = builder.asm(ir.FunctionType(word.type, [word.type]), "", "=r,0", [args[0]], side_effect=False)
-        populate_array(array, builder.inttoptr(opaque, array.data.type), lengths, strides, word, meminfo=None)
-        return array._getvalue()
-
-    return kind(types.int64, types.UniTuple(types.int64, 2) if len(sizes) > 1 else types.int64, dtype), emit
-
-
-@intrinsic
-def address_of(_: Any, array: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.ptrtoint(make_array(array)(context, builder, args[0]).data, ir.IntType(64))
-
-    return types.int64(array), emit
-
-
-@intrinsic
-def invoke(_: Any, address: Any, arguments: Any) -> Any:
-    """Call the C function at an address with a tuple of arguments. It returns an int64."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        values = cgutils.unpack_tuple(builder, args[1])
-        kind = ir.FunctionType(ir.IntType(64), [value.type for value in values])
-        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
-
-    return types.int64(types.int64, types.BaseTuple.from_types([types.unliteral(each) for each in arguments])), emit
-
-
-@inline
-def view(address: int) -> Block:
-    frame = at(address, FRAME_SIZE, np.int64)
-    stride, width, scratch = frame[STRIDE], frame[WIDTH], frame[SCRATCH]
-    row = 8 * stride
-    wide = scratch + _SINGLE_ROWS * row
-    return Block(
-        at(frame[X], (width, stride), np.float64),
-        at(wide, (width, stride), np.float64),
-        at(scratch, stride, np.float64),
-        at(scratch + row, stride, np.int64),
-        at(scratch + 2 * row, stride, np.int64),
-        at(scratch + 3 * row, stride, np.float64),
-        at(scratch + 4 * row, stride, np.int64),
-        at(wide + width * row, (3 * width, stride), np.float64),
-        at(wide + 4 * width * row, (frame[WORK_ROWS], stride), np.float64),
-        at(frame[IDS], stride, np.float64),
-        at(frame[STREAMS], (4, stride), np.uint64),
-        at(frame[ON], frame[SIZE], np.int64),
-        at(frame[PARAMS], frame[PARAM_COUNT], np.float64),
-        frame[CALLS],
-        frame[N],
-        frame[DIM],
-        frame[STEP],
-    )
 
 
 @inline

@@ -6,8 +6,9 @@ Python form. Python repeats a compiled call that failed, and so raises the user'
 
 import numpy as np
 
-from hastings.engine.block import Block, address_of, at, invoke
-from hastings.jit import helper, inline
+from hastings.engine.block import Block
+from hastings.engine.pointers import address_of, at, invoke
+from hastings.jit import cached, helper, inline
 
 ENTRY = 3
 
@@ -27,6 +28,12 @@ def call_all(calls: int, first: int, second: int, out: int, streams: int, stride
         if invoke(python, (first + skip, second + skip, out + skip, streams + skip, stride, 1, data)) != 0:
             return False
     return True
+
+
+@cached
+def call_once(calls: int, first: int, second: int, out: int, streams: int, n: int) -> bool:
+    """``call_all`` from Python, on whole arrays of ``n`` columns."""
+    return call_all(calls, first, second, out, streams, n, n)
 
 
 @inline

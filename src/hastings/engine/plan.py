@@ -1,6 +1,7 @@
-"""A move flattened to a list of operations, which the step loop runs in order on every step."""
+"""What one step does, as operations of three kinds, and as the table of them that the step loop interprets."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,15 +11,15 @@ from hastings.engine.block import Kernel
 METROPOLIS, BARKER, FORCED, CHOOSE, SWAP = range(5)
 
 ROW = np.dtype(
-    [(name, np.int64) for name in ("action", "propose", "correct", "screen", "kinds", "tally", "replica", "calls")]
+    [(name, np.int64) for name in ("action", "propose", "correct", "screen", "tally", "tally_rows", "replica", "calls")]
     + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch")]
     + [("beta", np.float64)]
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
-    """A proposal as the engine runs it."""
+class Update:
+    """Propose with a kernel, evaluate the target, and accept or reject."""
 
     propose: Kernel
     params: np.ndarray
@@ -27,66 +28,136 @@ class Offer:
     """Finishes the Hastings term, once it is known which candidates lie in the support."""
     screen: bool = True
     """Whether a candidate may be out of bounds, not finite, or the current state."""
-    kinds: int = 1
-    """How many kinds of step are tallied apart."""
+    statistics: tuple[str, ...] = ()
+    """Names of the kinds of step that the kernel tells apart in ``block.statistic``. Each has a row in the tally."""
+    rule: int = METROPOLIS
+    name: str = ""
+    """Tells apart the updates of a move that has several."""
+
+    # The rest is filled in when the move takes its place in a run.
+    part: int = 0
+    on: tuple[int, ...] = ()
+    calls: int = 0
+    """Where the move's functions start in the table of functions."""
+    replica: int = 0
+    beta: float = 1.0
+
+    @property
+    def tally_rows(self) -> int:
+        return len(self.statistics) or 1
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
-    """One of: an offer and its accept rule; a choice of branch for each walker; a sweep of swaps between replicas."""
+class Choice:
+    """Each walker takes one branch, with probability in proportion to its weight."""
 
-    action: int
-    offer: Offer | None = None
-    values: tuple[float, ...] = ()
-    """The cumulative weights of a choice, or the inverse temperatures of the replicas to swap."""
-    on: tuple[int, ...] = ()
-    calls: int = 0
-    """Where the offer's functions start in the table of functions."""
-    replica: int = 0
-    beta: float = 1.0
-    guard: tuple[int, int] = (-1, 0)
-    """Run only for the walkers for which the choice at this place in the plan fell on this branch."""
-    part: int = -1
-    """Which part of the user's move it stands for."""
+    branches: Sequence[Sequence["Operation"]]
+    weights: Sequence[float]
 
-    @property
-    def kinds(self) -> int:
-        """Its rows in the tally. A swap has one for each pair of neighbours, and a last for round trips."""
-        return self.offer.kinds if self.offer else len(self.values) * (self.action == SWAP)
+    tally_rows = 0
 
     @property
     def params(self) -> np.ndarray:
-        return self.offer.params if self.offer else np.array(self.values, float)
+        weights = np.array(self.weights, float)
+        return weights.cumsum() / weights.sum()
 
 
 @dataclass(frozen=True, eq=False)
+class Swap:
+    """A sweep of swaps between replicas. Its tally has a row for each pair of neighbours, and one for round trips."""
+
+    betas: tuple[float, ...]
+
+    @property
+    def params(self) -> np.ndarray:
+        return np.array(self.betas, float)
+
+    @property
+    def tally_rows(self) -> int:
+        return len(self.betas)
+
+
+Operation = Update | Choice | Swap
+
+
+def map_updates(change: Callable[[Update], Update], operations: Sequence[Operation]) -> list[Operation]:
+    """The same operations with each update changed, in every branch."""
+
+    def changed(operation: Operation) -> Operation:
+        if isinstance(operation, Choice):
+            return Choice([map_updates(change, branch) for branch in operation.branches], operation.weights)
+        return change(operation) if isinstance(operation, Update) else operation
+
+    return [changed(operation) for operation in operations]
+
+
 class Plan:
-    operations: tuple[Operation, ...]
-    replicas: int = 1
-    _arrays: list[np.ndarray] = field(default_factory=list, repr=False)
+    """The operations of one step, with every branch laid out after its choice.
+
+    A tally counts (proposed, accepted), in ``tally_rows`` rows for each operation.
+    """
+
+    def __init__(self, step: Sequence[Operation]) -> None:
+        self.step = step
+        self.operations: list[Operation] = []
+        self._guards: list[tuple[int, int]] = []  # the place of the choice that each depends on, and the branch
+        self._lay_out(step, (-1, 0))
+        self._tally_starts = np.cumsum([0, *(operation.tally_rows for operation in self.operations)])
+        self.updates = [operation for operation in self.operations if isinstance(operation, Update)]
+        self.work_rows = max(update.work_rows for update in self.updates)
+
+    def _lay_out(self, operations: Sequence[Operation], guard: tuple[int, int]) -> None:
+        for operation in operations:
+            place = len(self.operations)
+            self.operations.append(operation)
+            self._guards.append(guard)
+            for k, branch in enumerate(operation.branches if isinstance(operation, Choice) else ()):
+                self._lay_out(branch, (place, k))
 
     def __reduce__(self) -> tuple:
-        return Plan, (self.operations, self.replicas)  # addresses do not travel
+        return Plan, (self.step,)  # addresses do not travel
 
-    @cached_property
-    def tally_starts(self) -> np.ndarray:
-        return np.cumsum([0, *(operation.kinds for operation in self.operations)])
+    def empty_tally(self) -> np.ndarray:
+        return np.zeros((self._tally_starts[-1], 2), np.int64)
 
-    def tally_of(self, tally: np.ndarray, k: int) -> np.ndarray:
-        """Operation ``k``'s rows of (proposed, accepted)."""
-        return tally[self.tally_starts[k] : self.tally_starts[k + 1]]
+    def split(self, tally: np.ndarray) -> Iterator[tuple[Operation, np.ndarray]]:
+        """Each operation with its rows."""
+        return zip(self.operations, np.split(tally, self._tally_starts[1:-1]), strict=True)
+
+    def by_part(self, tally: np.ndarray) -> dict[int, np.ndarray]:
+        """The rows of each part's updates on the first replica."""
+        rows: dict[int, list[np.ndarray]] = {}
+        for operation, mine in self.split(tally):
+            if isinstance(operation, Update) and operation.replica == 0:
+                rows.setdefault(operation.part, []).append(mine)
+        return {part: np.vstack(each) for part, each in rows.items()}
+
+    def swaps(self, tally: np.ndarray) -> np.ndarray:
+        """The rows of every ``Swap`` together. With one replica, that is one row of no round trips."""
+        rows = [mine for operation, mine in self.split(tally) if isinstance(operation, Swap)]
+        return np.sum(rows, axis=0) if rows else np.zeros((1, 2), np.int64)
 
     @cached_property
     def table(self) -> np.ndarray:
+        """A row for each operation. This compiles or loads the kernels."""
+        self._held: list[np.ndarray] = []  # the arrays whose addresses are in the table
         rows = []
-        for operation, tally in zip(self.operations, self.tally_starts, strict=False):
-            offer = operation.offer
-            on, params = np.array(operation.on, np.int64), np.ascontiguousarray(operation.params, float)
-            self._arrays.extend((on, params))
-            kernels = (offer.propose.address, offer.correct.address if offer.correct else 0) if offer else (0, 0)
-            rows.append(
-                (operation.action, *kernels, bool(offer and offer.screen), operation.kinds, tally, operation.replica)
-                + (operation.calls, on.ctypes.data, len(on), params.ctypes.data, len(params), *operation.guard)
-                + (operation.beta,)
-            )
+        for operation, tally, guard in zip(self.operations, self._tally_starts, self._guards, strict=False):
+            fields = dict.fromkeys(ROW.names or (), 0.0) | {"tally": tally, "tally_rows": operation.tally_rows}
+            fields["guard"], fields["branch"] = guard
+            fields["params"], fields["param_count"] = self._hold(operation.params, np.float64)
+            if isinstance(operation, Update):
+                fields["on"], fields["size"] = self._hold(operation.on, np.int64)
+                fields["propose"] = operation.propose.address
+                fields["correct"] = operation.correct.address if operation.correct else 0
+                fields |= {"action": operation.rule, "screen": operation.screen, "calls": operation.calls}
+                fields |= {"replica": operation.replica, "beta": operation.beta}
+            else:
+                fields["action"] = CHOOSE if isinstance(operation, Choice) else SWAP
+            rows.append(tuple(fields.values()))
         return np.array(rows, ROW)
+
+    def _hold(self, values: object, dtype: type) -> tuple[int, int]:
+        array: np.ndarray = np.ascontiguousarray(values, dtype)
+        self._held.append(array)
+        return array.ctypes.data, len(array)

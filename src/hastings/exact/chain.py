@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from hastings.compile.call import Call
-from hastings.compile.python import Density, Mishaps
+from hastings.compile.python import Density, ErrorLog
 from hastings.errors import DensityError, InputError, TooLargeError
 from hastings.exact import fractions, kernels
-from hastings.exact.kernels import Kernel
-from hastings.exact.mesh import Mesh, lay_mesh
+from hastings.exact.kernels import TransitionKernel
+from hastings.exact.mesh import Mesh, lay_mesh, list_proposals
 from hastings.exact.offers import count_offers, offers
 from hastings.exact.pairs import require_room
 from hastings.markov import MarkovChain, rational
@@ -21,11 +21,10 @@ from hastings.markov.balance import Balance
 from hastings.markov.graph import Graph, normalised
 from hastings.markov.matrices import as_fractions, as_graph, log_fractions
 from hastings.markov.states import States, as_states
-from hastings.moves import Cycle, Gibbs, Metropolis, Mixture, Move, Step, Tempering
-from hastings.moves.kinds import as_move
-from hastings.moves.parts import children, descend, list_parts
+from hastings.model.space import read_block
+from hastings.moves import Cycle, Gibbs, Metropolis, Mixture, Move
+from hastings.moves.compositions import as_move, descend
 from hastings.proposals import Table
-from hastings.space import read_block
 from hastings.targets import Target
 
 POWERS = {"include": 1, "omit": 0, "invert": -1}
@@ -40,7 +39,7 @@ class ExactChain(MarkovChain):
     cell_sizes: np.ndarray
     """Divide a law by these for its density. They are 1 for discrete states."""
 
-    def __init__(self, states: States, kernel: Kernel, masses: "_Masses", cell_sizes: np.ndarray) -> None:
+    def __init__(self, states: States, kernel: TransitionKernel, masses: "_Masses", cell_sizes: np.ndarray) -> None:
         if masses.weights is None:
             graph = kernel.steps
             self._hold(graph, states, dense=np.count_nonzero(graph.values) > graph.size**2 / 8)
@@ -87,7 +86,7 @@ def transition_matrix(
     args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
     moves = [inner for inner, _ in descend(move)]
     for inner in moves:
-        if isinstance(inner, Step | Tempering):
+        if not isinstance(inner, Metropolis | Gibbs | Cycle | Mixture):
             raise InputError(
                 f"{type(inner).__name__} does not state its probabilities, so it has no transition matrix. "
                 "Test it with hastings.audit."
@@ -98,7 +97,7 @@ def transition_matrix(
     if not allowed.any():
         raise InputError(f"None of the listed states is inside the bounds {bounds!r}.")
     bounded = mesh.subset(allowed)
-    require_room(max(count_offers(p.proposal, bounded, p.on) for p in list_parts(move, mesh.space.names)), len(mesh))
+    require_room(max(count_offers(each, bounded, on) for each, on in list_proposals(move, mesh.space)), len(mesh))
     masses = _masses(log_density, mesh, listed, fractions.exact_weights(log_density, moves))
     support = masses.logs > -np.inf
     inside = _Masses(masses.logs[support], None if masses.weights is None else masses.weights[support])
@@ -146,7 +145,7 @@ def _evaluate(log_density: Any, mesh: Mesh, states: States) -> np.ndarray:
     logs = np.empty((1, len(mesh)))
     with np.errstate(all="ignore"):
         density = Density(Call(function, (space.port,), args=mesh.args), "The log-density", space.show)
-        density(mesh.points.T, logs, logs, None, Mishaps())
+        density(mesh.points.T, logs, logs, None, ErrorLog())
     if (infinite := logs[0] == np.inf).any():
         raise DensityError(f"The log-density is +inf at {space.show(mesh.points[infinite.argmax()])}.")
     if (undefined := np.isnan(logs[0])).any():
@@ -156,9 +155,9 @@ def _evaluate(log_density: Any, mesh: Mesh, states: States) -> np.ndarray:
     return np.where(undefined, -np.inf, logs[0])
 
 
-def _kernel(move: Move, mesh: Mesh, masses: _Masses, power: int) -> Kernel:
+def _kernel(move: Move, mesh: Mesh, masses: _Masses, power: int) -> TransitionKernel:
     weights = masses.weights
-    parts = [_kernel(inner, mesh, masses, power) for inner in children(move)]
+    parts = [_kernel(inner, mesh, masses, power) for inner in move.children]
     if isinstance(move, Cycle):
         if weights is not None:
             return reduce(fractions.followed_by, parts)
@@ -183,7 +182,7 @@ def _kernel(move: Move, mesh: Mesh, masses: _Masses, power: int) -> Kernel:
     return kernels.metropolis(offered, masses.logs, np.log(mesh.widths).sum(axis=1), move.rule == "barker", power)
 
 
-def _on_all_states(kernel: Kernel, support: np.ndarray, mode: Any) -> Kernel:
+def _on_all_states(kernel: TransitionKernel, support: np.ndarray, mode: Any) -> TransitionKernel:
     """No run starts on a state of zero density, so its row is free. A step to the mode leaves every gap as it is."""
     if support.all():
         return kernel
@@ -194,10 +193,10 @@ def _on_all_states(kernel: Kernel, support: np.ndarray, mode: Any) -> Kernel:
         steps = rational.zeros(size, size)
         steps[np.ix_(kept, kept)] = kernel.steps
         steps[empty, mode] += 1
-        return Kernel(steps, tally)
+        return TransitionKernel(steps, tally)
     graph, stay = kernel.steps, np.zeros(size)
     stay[kept] = graph.stay
     rows, at = kept[graph.rows].astype(np.int32), np.searchsorted(kept[graph.rows], empty)
     entries = [(rows, empty), (kept[graph.columns].astype(np.int32), mode), (graph.values, 1.0), (graph.logs, 0.0)]
     rows, columns, values, logs = (np.insert(old, at, new) for old, new in entries)
-    return Kernel(Graph(rows, columns, values, logs, stay, -np.inf), tally)
+    return TransitionKernel(Graph(rows, columns, values, logs, stay, -np.inf), tally)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hastings.exact.kernels import Kernel
+from hastings.exact.kernels import TransitionKernel
 from hastings.exact.mesh import Mesh
 from hastings.exact.offers import Offers, table_rows
 from hastings.markov import rational
@@ -31,7 +31,7 @@ def exact_weights(log_density: Any, moves: list[Any]) -> np.ndarray | None:
     return as_fractions(log_density.w) if all(is_exact(x) for array in arrays for x in array.flat) else None
 
 
-def metropolis(move: Metropolis, offers: Offers, mesh: Mesh, weights: np.ndarray, power: int) -> Kernel:
+def metropolis(move: Metropolis, offers: Offers, mesh: Mesh, weights: np.ndarray, power: int) -> TransitionKernel:
     size, graph = len(mesh), offers.graph
     if isinstance(move.proposal, Table):
         own = table_rows(move.proposal, mesh, 0)[1]
@@ -50,19 +50,19 @@ def metropolis(move: Metropolis, offers: Offers, mesh: Mesh, weights: np.ndarray
     leave = rational.zeros(size)
     np.add.at(leave, graph.rows, steps[graph.rows, graph.columns])
     np.fill_diagonal(steps, 1 - leave)
-    return Kernel(steps, np.column_stack([leave + itself, rational.zeros(size) + 1]))
+    return TransitionKernel(steps, np.column_stack([leave + itself, rational.zeros(size) + 1]))
 
 
-def gibbs(weights: np.ndarray) -> Kernel:
-    return Kernel(np.tile(weights / weights.sum(), (len(weights), 1)), rational.zeros(len(weights), 2) + 1)
+def gibbs(weights: np.ndarray) -> TransitionKernel:
+    return TransitionKernel(np.tile(weights / weights.sum(), (len(weights), 1)), rational.zeros(len(weights), 2) + 1)
 
 
-def mixture(kernels: list[Kernel], weights: np.ndarray) -> Kernel:
+def mixture(kernels: list[TransitionKernel], weights: np.ndarray) -> TransitionKernel:
     steps, tallies = [kernel.steps for kernel in kernels], [kernel.tally for kernel in kernels]
-    return Kernel(np.tensordot(weights, steps, 1), np.tensordot(weights, tallies, 1))
+    return TransitionKernel(np.tensordot(weights, steps, 1), np.tensordot(weights, tallies, 1))
 
 
-def followed_by(first: Kernel, second: Kernel) -> Kernel:
-    return Kernel(
+def followed_by(first: TransitionKernel, second: TransitionKernel) -> TransitionKernel:
+    return TransitionKernel(
         rational.product(first.steps, second.steps), first.tally + rational.product(first.steps, second.tally)
     )

@@ -13,14 +13,16 @@ from hastings.markov.graph import Graph, from_entries, log_sums
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class TransitionKernel:
     steps: Any
     """A ``Graph`` or, for an exact chain, a matrix of fractions."""
     tally: np.ndarray
     """For each state, the mean number of proposals that one step accepts, and that it makes."""
 
 
-def metropolis(offers: Offers, log_mass: np.ndarray, log_cells: np.ndarray, barker: bool, power: int) -> Kernel:
+def metropolis(
+    offers: Offers, log_mass: np.ndarray, log_cells: np.ndarray, barker: bool, power: int
+) -> TransitionKernel:
     """Accept by r = π(y)/π(x) · (q(x|y)/q(y|x))^power."""
     q, real = offers.graph, offers.excess is not None
     log_r = log_mass[q.columns] - log_mass[q.rows]
@@ -39,7 +41,7 @@ def metropolis(offers: Offers, log_mass: np.ndarray, log_cells: np.ndarray, bark
     if real:  # a candidate in the same cell is then a new point, just above or below, which may be rejected
         jumps = np.array([offers.jump, -offers.jump])
         accepted -= q.stay * (special.expit(-jumps) @ _rule(power * jumps, barker)[1])
-    return Kernel(graph, np.column_stack([accepted, np.ones(q.size)]))
+    return TransitionKernel(graph, np.column_stack([accepted, np.ones(q.size)]))
 
 
 def _rule(log_r: np.ndarray, barker: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -50,17 +52,17 @@ def _rule(log_r: np.ndarray, barker: bool) -> tuple[np.ndarray, np.ndarray]:
     return log_accept, -np.expm1(log_accept)
 
 
-def gibbs(mesh: Mesh, on: tuple[int, ...], log_mass: np.ndarray) -> Kernel:
+def gibbs(mesh: Mesh, on: tuple[int, ...], log_mass: np.ndarray) -> TransitionKernel:
     rows, columns = all_pairs(mesh, on)
     group = mesh.groups(on)
     logs = log_mass
     for _ in range(2):  # the second pass removes the rounding of the first, which is large far from the mode
         logs = logs - log_sums(group, logs, group.max() + 1)[group]
     logs = logs[columns]
-    return Kernel(from_entries(len(mesh), rows, columns, np.exp(logs), logs), np.ones((len(mesh), 2)))
+    return TransitionKernel(from_entries(len(mesh), rows, columns, np.exp(logs), logs), np.ones((len(mesh), 2)))
 
 
-def mixture(kernels: list[Kernel], weights: np.ndarray) -> Kernel:
+def mixture(kernels: list[TransitionKernel], weights: np.ndarray) -> TransitionKernel:
     parts = [(weight, kernel.steps) for weight, kernel in zip(weights, kernels, strict=True)]
     size = parts[0][1].size
     require_room(sum(len(graph.rows) for _, graph in parts), size)
@@ -70,10 +72,10 @@ def mixture(kernels: list[Kernel], weights: np.ndarray) -> Kernel:
     logs = log_sums(entry, np.concatenate([np.log(weight) + graph.logs for weight, graph in parts]), len(keys))
     rows, columns = (each.astype(np.int32) for each in np.divmod(keys, size))
     graph = Graph(rows, columns, values, logs, weights @ [graph.stay for _, graph in parts], -np.inf)
-    return Kernel(graph, np.tensordot(weights, [kernel.tally for kernel in kernels], 1))
+    return TransitionKernel(graph, np.tensordot(weights, [kernel.tally for kernel in kernels], 1))
 
 
-def followed_by(first: Kernel, second: Kernel, log_mass: np.ndarray) -> Kernel:
+def followed_by(first: TransitionKernel, second: TransitionKernel, log_mass: np.ndarray) -> TransitionKernel:
     """One step of each.
 
     Where P(x, y) underflows, π(x) P(x, y) / π(y) usually does not, and it multiplies in the same way. So a second
@@ -101,7 +103,7 @@ def followed_by(first: Kernel, second: Kernel, log_mass: np.ndarray) -> Kernel:
     values, others = (_entries(matrix, rows, columns) for matrix in (forward, backward))
     logs = np.log(np.where(values > 0, values, others)) + (values == 0) * (log_mass[columns] - log_mass[rows])
     graph = from_entries(size, rows, columns, np.where(values > 0, values, np.exp(logs)), logs)
-    return Kernel(graph, first.tally + a.as_matrix(dense=False) @ second.tally)
+    return TransitionKernel(graph, first.tally + a.as_matrix(dense=False) @ second.tally)
 
 
 def _rescaled(graph: Graph, scale: np.ndarray | None) -> Graph:

@@ -9,10 +9,11 @@ import numpy as np
 
 from hastings.errors import InputError
 from hastings.markov.states import States
-from hastings.moves.parts import Part, list_parts
-from hastings.proposals import Table
+from hastings.model.space import Space, default_names, read_block, read_bounds
+from hastings.moves.compositions import descend
+from hastings.moves.metropolis import ProposalMove
+from hastings.proposals import Proposal, Table
 from hastings.proposals.base import Site
-from hastings.space import Space, default_names, read_bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def lay_mesh(states: States, move: Any, tables: list[Table], bounds: Any, args: 
     points = nodes.astype(float)
     inside = np.flatnonzero(space.contains(points))
     middle = points[[inside[len(inside) // 2] if len(inside) else 0]]
-    space = _with_kinds(Site(space, (), middle, args), list_parts(move, names), nodes)
+    space = _with_kinds(Site(space, (), middle, args), move, nodes)
     corners, widths = points.copy(), np.ones(points.shape)
     real = np.flatnonzero(~space.discrete)
     axes = States(nodes[:, real]).axes if len(real) else []
@@ -103,12 +104,18 @@ def _rows_of_labels(states: States, labels: tuple[Any, ...], tables: list[Table]
     return np.array([[rows[states[place]]] for place in range(len(states))])
 
 
-def _with_kinds(site: Site, parts: tuple[Part, ...], nodes: np.ndarray) -> Space:
+def list_proposals(move: Any, space: Space) -> list[tuple[Proposal, tuple[int, ...]]]:
+    """Each with its block."""
+    moves = (inner for inner, _ in descend(move) if isinstance(inner, ProposalMove))
+    return [(inner.proposal, read_block(inner.on, space.names)) for inner in moves]
+
+
+def _with_kinds(site: Site, move: Any, nodes: np.ndarray) -> Space:
     """As in a run, the move says which coordinates are discrete. Where it does not, integer states do."""
     space = site.space
     claims: list[list[Any]] = [[] for _ in space.names]
-    for part in parts:
-        for j, values in zip(part.on, part.proposal.values(replace(site, on=part.on)), strict=True):
+    for proposal, on in list_proposals(move, space):
+        for j, values in zip(on, proposal.values(replace(site, on=on)), strict=True):
             claims[j].append(values)
     unit, listed = np.zeros(space.dim), np.zeros(space.dim, bool)
     for j, name in enumerate(space.names):

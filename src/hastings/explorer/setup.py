@@ -11,9 +11,8 @@ from hastings import moves, proposals
 from hastings.explorer.fields import Fields
 from hastings.explorer.gallery import GALLERY
 from hastings.explorer.subject import Subject, from_formula, within
-from hastings.moves.parts import DEFAULT, descend
+from hastings.model.space import read_bounds
 from hastings.proposals.walk import BOUNDARIES
-from hastings.space import read_bounds
 
 WALKS = {"gaussian": proposals.Gaussian, "uniform": proposals.Uniform, "student": proposals.Student}
 PROPOSALS = {
@@ -80,8 +79,8 @@ def read_setup(fields: Fields, model: Subject | None) -> Setup:
 def proposals_for(subject: Subject) -> list[str]:
     """Those that can move it. The default move and tempering need a warm-up, which the robot does not have."""
     space = subject.space
-    own = [inner for inner, _ in descend(subject.bind(subject.move).move)] if subject.move is not None else [DEFAULT]
-    names = ["own"] * all(inner is not DEFAULT and not isinstance(inner, moves.Tempering) for inner in own)
+    own = subject.bind(subject.move).parts if subject.move is not None else ()
+    names = ["own"] if own and not any(part.tempered or part.adapter.explores for part in own) else []
     if subject.discrete:
         steps = space.integer.all() and not space.labels
         return names + ["lattice"] * int(steps) + ["table"] * (getattr(subject.log_density, "states", None) is not None)

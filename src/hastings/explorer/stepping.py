@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.compiling import build_machine
-from hastings.backends.density import describe_density
-from hastings.backends.machine import Advance, Advanced, Evaluate, Machine
+from hastings.adaptation.scales import ScaleAdapter
+from hastings.adaptation.tunings import Tunings
 from hastings.engine.block import OK, Block, Kernel, fill_row
-from hastings.engine.plan import BARKER, FORCED, Plan
+from hastings.engine.plan import BARKER, FORCED, Plan, Update, map_updates
 from hastings.engine.streams import seed_streams
 from hastings.errors import InputError
+from hastings.execution.jobs import Advance, Advanced, Evaluate
 from hastings.explorer.fields import Fields
 from hastings.explorer.setup import Setup, build_move
 from hastings.explorer.subject import Subject
-from hastings.moves.program import Program, Tuning
+from hastings.model.compiling import build_model
+from hastings.model.density import describe_density
+from hastings.model.model import Model
+from hastings.moves.program import Program
 
 
 @Kernel
@@ -30,12 +33,12 @@ def _forget_term(block: Block) -> int:
 @dataclass(frozen=True, eq=False)
 class Stepper:
     program: Program
-    machine: Machine
+    model: Model
     plan: Plan
 
     def evaluate(self, points: np.ndarray) -> np.ndarray:
         """The log-density and blobs at ``(n, dim)`` points."""
-        return self.machine.run(Evaluate(points, forgiving=True))[0]
+        return Evaluate(points, forgiving=True).run(self.model)[0]
 
     def state_at(self, points: np.ndarray) -> np.ndarray:
         space = self.program.space
@@ -46,7 +49,7 @@ class Stepper:
 
     def advance(self, state: np.ndarray, streams: np.ndarray, step: int, steps: int) -> Advanced:
         dim = self.program.space.dim
-        return self.machine.run(Advance(self.plan, state, streams, 0, step, steps, 0, 1, dim, False, explain=True))
+        return Advance(self.plan, state, streams, 0, step, steps, 0, 1, dim, False, explain=True).run(self.model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +79,15 @@ class Stretch:
 def build_stepper(subject: Subject, move: Any, width: float = 1.0, drop_term: bool = False, seed: int = 0) -> Stepper:
     """``width`` stands in for any scale that the move leaves to warm-up."""
     program = subject.bind(move, seed)
-    site, space = program.sites[0], program.space
+    site, space = program.site, program.space
     described = describe_density(subject.log_density, site.args, site.kwargs, subject.vectorized, space, site.start[0])
-    functions = (described.density, *(function for each in program.functions for function in each))
-    machine = build_machine(space, functions, () if subject.compiled else (0,))
+    model = build_model(space, (described.density, *program.functions), () if subject.compiled else (0,))
     scale = np.broadcast_to(width * subject.units, space.dim)
-    unset = [k for k, tunable in enumerate(program.tunables) if tunable and tunable.given is None]
-    plan = program.plan(Tuning({(k, 0): scale[list(program.parts[k].on)] for k in unset}))
+    unset = [part for part in program.parts if isinstance(part.adapter, ScaleAdapter) and not part.adapter.frozen]
+    plan = program.plan(Tunings({(part.number, 0): {"scale": scale[list(part.on)]} for part in unset}))
     if drop_term:
-        faulty = (replace(op, offer=op.offer and replace(op.offer, correct=_forget_term)) for op in plan.operations)
-        plan = Plan(tuple(faulty))
-    return Stepper(program, machine, plan)
+        plan = Plan(map_updates(lambda update: replace(update, correct=_forget_term), plan.step))
+    return Stepper(program, model, plan)
 
 
 @functools.lru_cache(maxsize=64)
@@ -127,24 +128,24 @@ def walk(stepper: Stepper, cursor: Cursor, steps: int, seconds: float) -> Stretc
 
 def _explain(stepper: Stepper, before: np.ndarray, step: Advanced) -> dict[str, Any]:
     """The numbers that the engine decided one step by. A step of several updates gets only its two ends."""
-    plan, dim, update = stepper.plan, stepper.program.space.dim, step.update
-    assert update
-    ran = [op for k, op in enumerate(plan.operations) if plan.tally_of(step.tally, k)[:, 0].any()]
+    plan, dim, decision = stepper.plan, stepper.program.space.dim, step.decision
+    assert decision
+    ran = [op for op, tally in plan.split(step.tally) if isinstance(op, Update) and tally[:, 0].any()]
     ends = {"from": before[:dim].tolist(), "candidate": step.state[:dim, 0].tolist(), "accepted": True}
-    if len(ran) > 1 or ran[0].action == FORCED:
+    if len(ran) > 1 or ran[0].rule == FORCED:
         return ends | {"kind": "cycle" if len(ran) > 1 else "forced"}
-    same = np.array_equal(update.candidate, before[:dim])
-    log_ratio = 0.0 if same else update.log_density - before[dim]
+    same = np.array_equal(decision.candidate, before[:dim])
+    log_ratio = 0.0 if same else decision.log_density - before[dim]
     possible = log_ratio > -math.inf
-    log_term = 0.0 if same or not possible else update.log_hastings_term
+    log_term = 0.0 if same or not possible else decision.log_hastings_term
     log_r = log_ratio + log_term if possible else -math.inf
-    log_chance = 0.0 if same else -np.logaddexp(0, -log_r) if ran[0].action == BARKER else min(log_r, 0.0)
+    log_chance = 0.0 if same else -np.logaddexp(0, -log_r) if ran[0].rule == BARKER else min(log_r, 0.0)
     return ends | {
-        "kind": ("barker" if ran[0].action == BARKER else "metropolis") if possible else "impossible",
-        "candidate": np.nan_to_num(update.candidate).tolist(),
+        "kind": ("barker" if ran[0].rule == BARKER else "metropolis") if possible else "impossible",
+        "candidate": np.nan_to_num(decision.candidate).tolist(),
         "log_target_ratio": max(float(log_ratio), -1e300) if possible else None,
         "log_hastings_term": float(np.nan_to_num(log_term, nan=-1e300, neginf=-1e300)),
         "chance": float(np.nan_to_num(np.exp(log_chance))),
-        "uniform": update.uniform,
+        "uniform": decision.uniform,
         "accepted": bool(step.tally[:, 1].any()),
     }

@@ -10,10 +10,10 @@ import numpy as np
 
 from hastings.errors import InputError
 from hastings.formula import parse
+from hastings.model.space import Space, read_bounds
 from hastings.moves import Gibbs
 from hastings.moves.binding import bind_call
 from hastings.sampling.sample import sample
-from hastings.space import Space, read_bounds
 
 MOST_SITES = 400
 

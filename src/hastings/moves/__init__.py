@@ -1,5 +1,22 @@
 """A move leaves the target invariant. Moves compose and nest, and a bare proposal stands for a Metropolis move."""
 
-from hastings.moves.kinds import Cycle, Gibbs, Metropolis, Mixture, Move, Step, Tempering
+from hastings.adaptation.adapter import Adapter, Remarks
+from hastings.moves.adaptive import Adaptive
+from hastings.moves.base import Move
+from hastings.moves.compositions import Cycle, Mixture, Tempering
+from hastings.moves.fitted.move import Fitted
+from hastings.moves.metropolis import Gibbs, Metropolis, Step
 
-__all__ = ["Cycle", "Gibbs", "Metropolis", "Mixture", "Move", "Step", "Tempering"]
+__all__ = [
+    "Adapter",
+    "Adaptive",
+    "Cycle",
+    "Fitted",
+    "Gibbs",
+    "Metropolis",
+    "Mixture",
+    "Move",
+    "Remarks",
+    "Step",
+    "Tempering",
+]

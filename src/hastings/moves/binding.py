@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from hastings.errors import InputError
-from hastings.moves.kinds import Metropolis, Move, Tempering, as_move
-from hastings.moves.parts import DEFAULT
+from hastings.model.kinds import read_start
+from hastings.moves.base import Move
+from hastings.moves.compositions import DEFAULT, Tempering, as_move, descend
+from hastings.moves.metropolis import Metropolis
 from hastings.moves.program import Program, bind
-from hastings.moves.states import read_start
 from hastings.proposals import Lattice, Table
 from hastings.proposals.base import Site
 from hastings.targets import Target
@@ -31,13 +32,19 @@ def bind_call(
     if not callable(log_density) or isinstance(log_density, type):
         raise InputError(f"log_density must be a function of x, not {log_density!r}.")
     move = _choose_move(log_density, move)
-    space, start, each = read_start(move, init, bounds, names)
+    space, start, each = read_start(init, bounds, names, _labels(move))
     if each and len(start) > 1 and walkers not in (None, len(start)):
         raise InputError(f"init has a point for each of {len(start)} walkers, but walkers is {walkers}.")
     # As in SciPy, one argument needs no tuple. As in emcee, a list holds several.
     args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
     walkers = walkers or (len(start) if each else DEFAULT_WALKERS)
     return bind(move, Site(space, tuple(range(space.dim)), start, args, dict(kwargs or {}), seed, walkers))
+
+
+def _labels(move: Move) -> tuple[Any, ...]:
+    """The states of its first table whose states are not numbers."""
+    proposals = (inner.proposal for inner, _ in descend(move) if isinstance(inner, Metropolis))
+    return next((table.labels for table in proposals if isinstance(table, Table) and not table.numeric), ())
 
 
 def _choose_move(log_density: Any, move: Any) -> Move:

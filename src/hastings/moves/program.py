@@ -1,98 +1,141 @@
-"""A move bound to a space, and its flattening to the plan that the engine runs."""
+"""A move bound to a space, and the plan that it gives the engine for any tunings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from hastings.adaptation.adapter import Adapter
+from hastings.adaptation.tunings import Adapters, Tunings
 from hastings.compile.python import Function
-from hastings.engine.plan import CHOOSE, SWAP, Operation, Plan
-from hastings.moves.kinds import Cycle, Mixture, Move, Tempering
-from hastings.moves.parts import Part, children, descend, list_parts
-from hastings.moves.states import settle
-from hastings.proposals.base import Site, Tunable
-from hastings.space import Space
+from hastings.engine.plan import Choice, Operation, Plan, Swap, Update, map_updates
+from hastings.errors import InputError
+from hastings.model.kinds import Claim, settle
+from hastings.model.space import Space, read_block
+from hastings.moves.base import ElementaryMove, Move
+from hastings.moves.compositions import Cycle, Mixture, Tempering, descend
+from hastings.proposals import Proposal
+from hastings.proposals.base import Site
+
+MOST_PARTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Tuning:
-    """All that warm-up decides: a scale for each (part, rung) that needs one, and the ladder."""
+class BoundMove:
+    """One part of a run's move: an elementary move in its place. Parts are numbered in the order of writing."""
 
-    scales: Mapping[tuple[int, int], np.ndarray] = field(default_factory=dict)
-    betas: tuple[float, ...] = (1.0,)
+    number: int
+    name: str
+    move: ElementaryMove
+    site: Site
+    functions: tuple[Function, ...]
+    first_call: int
+    """Where its functions start in the model's, whose first is the log-density."""
+    adapter: Adapter
+    tempered: bool
 
-    def with_scales(self, scales: Mapping[tuple[int, int], np.ndarray]) -> "Tuning":
-        return replace(self, scales={**self.scales, **scales})
+    @property
+    def on(self) -> tuple[int, ...]:
+        return self.site.on
+
+    @property
+    def proposal(self) -> Proposal | None:
+        return getattr(self.move, "proposal", None)
+
+    def operations(self, tunings: Tunings, rung: int = 0) -> list[Operation]:
+        def placed(update: Update) -> Update:
+            name = f"{self.name}: {update.name}" if update.name else self.name
+            calls, beta = self.first_call + update.calls, tunings.betas[rung]
+            return replace(update, name=name, part=self.number, on=self.on, calls=calls, replica=rung, beta=beta)
+
+        tuning = tunings.parts.get((self.number, rung)) or self.adapter.tuning()
+        return map_updates(placed, self.move.operations(replace(self.site, rung=rung), self.functions, tuning))
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     move: Move
-    parts: tuple[Part, ...]
-    sites: tuple[Site, ...]
-    functions: tuple[tuple[Function, ...], ...]
-    tunables: tuple[Tunable | None, ...]
+    site: Site
+    """Of every coordinate."""
+    parts: tuple[BoundMove, ...]
 
     @property
     def space(self) -> Space:
-        return self.sites[0].space
+        return self.site.space
 
     @property
     def start(self) -> np.ndarray:
-        return self.sites[0].start
+        return self.site.start
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return tuple(function for part in self.parts for function in part.functions)
+
+    @property
+    def adapters(self) -> Adapters:
+        return {part.number: part.adapter for part in self.parts}
 
     @cached_property
-    def temperings(self) -> list[Tempering]:
-        return [move for move, _ in descend(self.move) if isinstance(move, Tempering)]
+    def tempered(self) -> list[int]:
+        return [part.number for part in self.parts if part.tempered]
 
-    @cached_property
-    def first_calls(self) -> list[int]:
-        """Where each part's functions start in the table of functions, whose first is the log-density."""
-        return np.cumsum([1, *map(len, self.functions)]).tolist()
+    @property
+    def given_betas(self) -> tuple[float, ...] | None:
+        given = (move.betas for move, _ in descend(self.move) if isinstance(move, Tempering))
+        return next((tuple(map(float, betas)) for betas in given if betas is not None), None)
 
-    def operation(self, k: int, tuning: Tuning, rung: int = 0) -> Operation:
-        part, tunable = self.parts[k], self.tunables[k]
-        scale = tuning.scales.get((k, rung), tunable.given if tunable else None)
-        offer = part.proposal.offer(replace(self.sites[k], rung=rung), self.functions[k], scale)
-        beta = tuning.betas[rung]
-        return Operation(part.action, offer, on=part.on, calls=self.first_calls[k], replica=rung, beta=beta, part=k)
+    def plan(self, tunings: Tunings) -> Plan:
+        return Plan(_operations(self.move, iter(self.parts), tunings, None))
 
-    def plan(self, tuning: Tuning) -> Plan:
-        """Every Tempering shares the run's one ladder, so one inside another adds nothing to its move."""
-        operations: list[Operation] = []
+    def plan_alone(self, parts: Sequence[int], tunings: Tunings) -> Plan:
+        return Plan([operation for k in parts for operation in self.parts[k].operations(tunings)])
 
-        def emit(move: Move, k: int, rung: int | None, guard: tuple[int, int]) -> int:
-            """Append the operations of a move whose first part is k, and return the next part."""
-            inner = children(move)
-            if isinstance(move, Tempering) and rung is None:
-                after = [emit(inner[0], k, each, guard) for each in range(len(tuning.betas))][0]
-                if len(tuning.betas) > 1:
-                    operations.append(Operation(SWAP, values=tuning.betas, guard=guard))
-                return after
-            if isinstance(move, Mixture):
-                weights, slot = np.array([weight for weight in move.weights if weight > 0], float), len(operations)
-                operations.append(Operation(CHOOSE, values=tuple(weights.cumsum() / weights.sum()), guard=guard))
-                for branch, child in enumerate(inner):
-                    k = emit(child, k, rung, (slot, branch))
-                return k
-            if isinstance(move, Cycle | Tempering):
-                for child in inner:
-                    k = emit(child, k, rung, guard)
-                return k
-            operations.append(replace(self.operation(k, tuning, rung or 0), guard=guard))
-            return k + 1
 
-        emit(self.move, 0, None, (-1, 0))
-        return Plan(tuple(operations), len(tuning.betas))
+def _operations(move: Move, parts: Iterator[BoundMove], tunings: Tunings, rung: int | None) -> list[Operation]:
+    """Those of a move whose parts come next. Every Tempering shares one ladder, so one inside another adds nothing."""
+    if isinstance(move, ElementaryMove):
+        return next(parts).operations(tunings, rung or 0)
+    if isinstance(move, Tempering) and rung is None:
+        inside = [next(parts) for inner, _ in descend(move) if isinstance(inner, ElementaryMove)]
+        rungs = range(len(tunings.betas))
+        on_rungs = [operation for each in rungs for operation in _operations(move, iter(inside), tunings, each)]
+        return [*on_rungs, Swap(tunings.betas)] if len(rungs) > 1 else on_rungs
+    children = [_operations(child, parts, tunings, rung) for child in move.children]
+    if isinstance(move, Mixture):
+        return [Choice(children, [weight for weight in move.weights if weight > 0])]
+    return [operation for child in children for operation in child]
 
 
 def bind(move: Move, site: Site) -> Program:
     """Check a move against the space and the starts of ``site``, which covers every coordinate."""
-    parts = list_parts(move, site.space.names)
-    space, start = settle(site, parts)
-    seeds = np.random.SeedSequence([site.seed, 1]).generate_state(len(parts), np.uint64).tolist()
-    sites = tuple(replace(site, space=space, start=start, on=p.on, seed=s) for p, s in zip(parts, seeds, strict=True))
-    pairs = [(part.proposal, place) for part, place in zip(parts, sites, strict=True)]
-    tunables = tuple(proposal.tunable(place) for proposal, place in pairs)
-    return Program(move, parts, sites, tuple(proposal.functions(place) for proposal, place in pairs), tunables)
+    listed = list(_list_parts(move, site.space.names))
+    claims: list[list[Claim]] = [[] for _ in site.space.names]
+    for inner, name, on, _ in listed:
+        for j, values in zip(on, inner.values(replace(site, on=on)), strict=True):
+            claims[j].append((name, values))
+    space, start = settle(site.space, site.start, claims)
+    site = replace(site, space=space, start=start)
+
+    seeds = np.random.SeedSequence([site.seed, 1]).generate_state(len(listed), np.uint64).tolist()
+    parts, first_call = list[BoundMove](), 1
+    for (inner, name, on, tempered), seed in zip(listed, seeds, strict=True):
+        mine = replace(site, on=on, seed=seed)
+        adapter, functions = inner.adapter(mine), inner.functions(mine)
+        parts.append(BoundMove(len(parts), name, inner, mine, functions, first_call, adapter, tempered))
+        first_call += len(functions)
+    return Program(move, site, tuple(parts))
+
+
+def _list_parts(move: Move, names: tuple[str, ...]) -> Iterator[tuple[ElementaryMove, str, tuple[int, ...], bool]]:
+    """Each with its name, its block, and whether it is tempered."""
+    elementary = ((inner, above) for inner, above in descend(move) if isinstance(inner, ElementaryMove))
+    for number, (inner, above) in enumerate(elementary, 1):
+        if number > MOST_PARTS:
+            raise InputError(f"The move has more than {MOST_PARTS} parts. Move several coordinates in each.")
+        name, on = inner.title, read_block(inner.on, names)
+        if len(on) < len(names):
+            name += " on " + ", ".join(names[j] for j in on[:3]) + (", ..." if len(on) > 3 else "")
+        if any(isinstance(outer, Cycle | Mixture) for outer in above):
+            name = f"{number}. {name}"
+        yield inner, name, on, any(isinstance(outer, Tempering) for outer in above)

@@ -9,8 +9,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from hastings.backends.threads import Threads
 from hastings.errors import InputError, TooLargeError
+from hastings.execution.threads import Threads
 from hastings.particles import sweep
 from hastings.particles.arguments import positive
 from hastings.particles.cells import make_cells

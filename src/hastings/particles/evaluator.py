@@ -13,7 +13,7 @@ from numba.core.ccallback import CFunc
 from hastings import interrupts
 from hastings.compile.call import BLOCK_FUNCTION, Call, Native, NotCompiled, Port
 from hastings.compile.native import compile_call
-from hastings.compile.python import Mishaps, Pointwise, callback
+from hastings.compile.python import ErrorLog, Pointwise, callback
 from hastings.errors import DensityError, SlowWarning
 from hastings.jit import inline, keep_on_disk
 from hastings.particles.potentials import Pair, hard_core, lennard_jones
@@ -50,7 +50,7 @@ def _load(block: Any) -> Any:
 
 
 class _InPython(Pointwise):
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         interrupts.check()
         function, args = self.call.function, self.call.args
         out[0] = [float(function(r, *args)) for r in first[0]]
@@ -60,12 +60,12 @@ class _InPython(Pointwise):
 class Evaluator:
     potential: Pair
     native: Native
-    mishaps: Mishaps | None = None
+    errors: ErrorLog | None = None
     """Only for a potential that Python runs."""
 
     @property
     def compiled(self) -> bool:
-        return self.mishaps is None
+        return self.errors is None
 
     @functools.cached_property
     def offset(self) -> float:
@@ -87,8 +87,8 @@ class Evaluator:
 
     def fail(self, r: np.ndarray) -> NoReturn:
         """Raise the error for a loop that stopped on these distances."""
-        if self.mishaps and isinstance(self.mishaps.error, KeyboardInterrupt):
-            raise self.mishaps.error
+        if self.errors and isinstance(self.errors.error, KeyboardInterrupt):
+            raise self.errors.error
         infinite = r[np.isinf(self._raw(r))]
         if len(infinite):
             raise Overlap(float(infinite.min()))
@@ -100,7 +100,7 @@ class Evaluator:
         if len(r) and block(r.ctypes.data, 0, out.ctypes.data, 0, len(r), len(r), self.native.data):
             for distance in r:
                 _in_python(self.potential, distance)
-            raise (self.mishaps and self.mishaps.error) or NotCompiled("The potential raised only when compiled.")
+            raise (self.errors and self.errors.error) or NotCompiled("The potential raised only when compiled.")
         if len(wrong := np.flatnonzero(~(out > -np.inf))):
             k = wrong[len(wrong) // 2]
             raise DensityError(
@@ -132,8 +132,8 @@ def evaluator_for(potential: Pair) -> Evaluator:
         _compare(evaluator)
     except NotCompiled as reason:
         warnings.warn(f"The potential runs in Python, some hundreds of times slower. {reason}", SlowWarning, 3)
-        block = callback(_pointwise(potential), mishaps := Mishaps())
-        return Evaluator(potential, Native(ctypes.cast(block, ctypes.c_void_p).value or 0, 0, block), mishaps)
+        block = callback(_pointwise(potential), errors := ErrorLog())
+        return Evaluator(potential, Native(ctypes.cast(block, ctypes.c_void_p).value or 0, 0, block), errors)
     return evaluator
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.threads import Threads
 from hastings.errors import DensityError
+from hastings.execution.threads import Threads
 from hastings.particles import profile, structure, sweep
 from hastings.particles.cells import TURN, make_cells
 from hastings.particles.configuration import Configuration, from_fractions, to_fractions

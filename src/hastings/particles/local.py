@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.threads import Threads
 from hastings.compile.call import NotCompiled
 from hastings.errors import DensityError, InputError, SlowWarning
+from hastings.execution.threads import Threads
 from hastings.particles import sites
 from hastings.particles.arguments import positive
 from hastings.particles.run import LocalRun

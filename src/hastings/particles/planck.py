@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hastings.backends.threads import Threads
 from hastings.engine.accept import accepts
 from hastings.engine.streams import fill_uniform, seed_streams
 from hastings.errors import InputError
+from hastings.execution.threads import Threads
 from hastings.jit import cached
 from hastings.particles.arguments import positive
 from hastings.particles.measured import Measured

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.threads import Threads
 from hastings.engine.streams import seed_streams
 from hastings.errors import TooLargeError
+from hastings.execution.threads import Threads
 from hastings.results.facts import Facts, Parameter, Part
 from hastings.sampling.loop import count
 from hastings.sampling.process import Tick

@@ -3,20 +3,21 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from hastings.compile.call import Call, Port
 from hastings.compile.python import Function
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.errors import InputError
-from hastings.space import Space
+from hastings.model.kinds import Values
+from hastings.model.space import Space
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """Where a proposal acts: a block of a space, with the walkers' starts and the user's data."""
+    """Where a move acts: a block of a space, with the walkers' starts and the user's data."""
 
     space: Space
     on: tuple[int, ...]
@@ -31,6 +32,11 @@ class Site:
     @property
     def size(self) -> int:
         return len(self.on)
+
+    @property
+    def whole(self) -> bool:
+        """Whether the block is the whole state, in order."""
+        return self.on == tuple(range(self.space.dim))
 
     @property
     def bounds(self) -> np.ndarray:
@@ -48,15 +54,6 @@ class Site:
         named = {p.name for p in parameters}
         kwargs = {key: value for key, value in self.kwargs.items() if key in named}
         return Call(function, inputs, outputs, random, self.args, kwargs)
-
-
-@dataclass(frozen=True)
-class Values:
-    """What a proposal says of the values that one coordinate takes."""
-
-    kind: Literal["real", "any", "integer", "lattice", "listed"]
-    spacing: float = 0.0
-    states: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +82,7 @@ class Proposal:
     def tunable(self, site: Site) -> Tunable | None:
         return None
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         raise NotImplementedError
 
 

@@ -10,10 +10,11 @@ from hastings.compile.call import Port
 from hastings.compile.python import Function, Pointwise
 from hastings.engine.block import ABORTED, NOT_INTEGER, OK, Block, Kernel, copy_row
 from hastings.engine.calls import ENTRY, call, call_live
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.errors import InputError
-from hastings.proposals.base import Proposal, Site, Values
-from hastings.space import read_block
+from hastings.model.kinds import Values
+from hastings.model.space import read_block
+from hastings.proposals.base import Proposal, Site
 
 
 @Kernel
@@ -89,6 +90,6 @@ class Custom(Proposal):
         to = Port(site.size, np.ndim(value) == 0, bool(integer.all()))
         return draw, Pointwise(site.call(self.log_q, (to, space.port), 1), "The move's log_q", space.show)
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         integer = site.space.integer[list(site.on)].astype(float)
-        return Offer(_propose, integer, work_rows=site.size + 2, correct=None if self.symmetric else _correct)
+        return Update(_propose, integer, work_rows=site.size + 2, correct=None if self.symmetric else _correct)

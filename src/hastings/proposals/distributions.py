@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hastings.compile.python import Function, Mishaps, Pointwise, StreamGenerator
+from hastings.compile.python import ErrorLog, Function, Pointwise, StreamGenerator
 from hastings.engine.block import ABORTED, OK, Block, Kernel, copy_row, fill_row
 from hastings.engine.calls import ENTRY, call, call_live
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.engine.streams import fill_uniform
 from hastings.errors import InputError
-from hastings.proposals.base import Proposal, Site, Values
+from hastings.model.kinds import Values
+from hastings.proposals.base import Proposal, Site
 
 PAGE = 2**16
 """About how many numbers ``Independent`` draws from SciPy at a time."""
@@ -102,7 +103,7 @@ class _Pages:
             self.pages[rung] = (step // self.steps, page)
         return page[step % self.steps].T
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         walkers, step, rung = second[0].astype(int), int(second[1, 0]), int(second[2, 0])
         x, candidate = first[self.on], self._candidates(rung, step)[:, walkers]
         # A walker's last state or last candidate is usually its next state, so their log q are kept.
@@ -132,8 +133,8 @@ class Independent(Proposal):
         _draw(self.dist, np.random.default_rng(0), 2, site.size)
         return (_Pages(self.dist, site),)
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        return Offer(_propose, np.array([site.rung], float), work_rows=site.size + 5)
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
+        return Update(_propose, np.array([site.rung], float), work_rows=site.size + 5)
 
 
 class _Laws:
@@ -161,7 +162,7 @@ class _Laws:
         except Exception:  # a function written for one state may fail in any way on an array
             return False
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, mishaps: Mishaps) -> None:
+    def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         if self.broadcasts and self.back:
             out[0] = log_density_of(self._all_at_once(second[0]), first[0])
         elif self.broadcasts:
@@ -204,5 +205,5 @@ class Conditional(Proposal):
         _draw(law, np.random.default_rng(0), 1, site.size)
         return _Laws(make, site, back=False), _Laws(make, site, back=True)
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        return Offer(_propose, np.array([site.rung], float), work_rows=site.size + 5, correct=_add_way_back)
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
+        return Update(_propose, np.array([site.rung], float), work_rows=site.size + 5, correct=_add_way_back)

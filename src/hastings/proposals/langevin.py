@@ -9,7 +9,7 @@ import numpy as np
 from hastings.compile.python import Function, Pointwise
 from hastings.engine.block import ABORTED, OK, Block, Kernel
 from hastings.engine.calls import call, call_live
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.engine.streams import fill_normal
 from hastings.errors import InputError
 from hastings.jit import inline
@@ -88,6 +88,6 @@ class Langevin(Proposal):
     def tunable(self, site: Site) -> Tunable:
         return Tunable(fit_scale(self.step, "Langevin's step", site.size), correlated=True, acceptance=0.574)
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         params = np.append(functions[0].rows[2], scale)
-        return Offer(_propose, params, work_rows=site.size + 1 + site.space.dim, correct=_correct)
+        return Update(_propose, params, work_rows=site.size + 1 + site.space.dim, correct=_correct)

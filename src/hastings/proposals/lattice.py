@@ -7,19 +7,11 @@ import numpy as np
 
 from hastings.compile.python import Function
 from hastings.engine.block import OK, Block, Kernel
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.engine.streams import fill_uniform
 from hastings.errors import InputError
-from hastings.jit import inline
+from hastings.model.kinds import snap
 from hastings.proposals.base import Proposal, Site, Values, positive
-
-
-@inline
-def snap(x: Any, origin: float, unit: float) -> Any:
-    """The nearest site, computed from its index so that no rounding builds up. A unit of 0.1 gives 0.3 exactly."""
-    per_one = np.rint(1.0 / unit)
-    index = np.rint((x - origin) / unit)
-    return origin + (index / per_one if per_one * unit == 1.0 else index * unit)
 
 
 @Kernel
@@ -52,7 +44,7 @@ class Lattice(Proposal):
             raise InputError(f"Lattice's spacing is for {len(self.spacing)} coordinates, but the move acts on {size}.")
         return [Values("lattice", float(spacing)) for spacing in np.broadcast_to(self.spacing, size)]
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         on = list(site.on)
         spacings = [values.spacing for values in self.values(site)]
-        return Offer(_propose, np.concatenate([spacings, site.space.origin[on], site.space.unit[on]]))
+        return Update(_propose, np.concatenate([spacings, site.space.origin[on], site.space.unit[on]]))

@@ -8,7 +8,7 @@ import numpy as np
 from hastings.compile.python import Function
 from hastings.engine import vmath
 from hastings.engine.block import OK, Block, Kernel, fill_row
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.engine.streams import fill_normal
 from hastings.errors import InputError
 from hastings.proposals.base import Proposal, Site, Tunable, fit_scale, positive
@@ -49,5 +49,5 @@ class LogNormal(Proposal):
             )
         return Tunable(fit_scale(self.scale, "LogNormal's scale", site.size), correlated=True, logarithmic=True)
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        return Offer(_propose, np.ravel(scale), work_rows=site.size + 1)
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
+        return Update(_propose, np.ravel(scale), work_rows=site.size + 1)

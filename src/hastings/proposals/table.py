@@ -9,11 +9,12 @@ import numpy as np
 
 from hastings.compile.python import Function
 from hastings.engine.block import OK, Block, Kernel
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.engine.streams import fill_uniform
 from hastings.errors import InputError
 from hastings.jit import cached, inline
-from hastings.proposals.base import Proposal, Site, Values
+from hastings.model.kinds import Values
+from hastings.proposals.base import Proposal, Site
 
 
 @inline
@@ -131,8 +132,8 @@ class Table(Proposal):
             raise InputError(f"A Table moves one coordinate, not {size}. Choose it with moves.Metropolis(table, on=k).")
         return [Values("listed", states=self.labels)]
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
-        return Offer(_propose, self._params)
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
+        return Update(_propose, self._params)
 
     @cached_property
     def _params(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hastings.compile.python import Function
 from hastings.engine.block import OK, Block, Kernel
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.engine.streams import fill_exponential, fill_uniform
 from hastings.errors import InputError
 from hastings.proposals.base import Proposal, Site, fit_scale, positive
@@ -53,7 +53,7 @@ class TwoSidedExponential(Proposal):
         if not positive(self.p_up, "p_up") < 1:
             raise InputError(f"p_up must lie strictly between 0 and 1, not {self.p_up!r}: no step could be undone.")
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         lengths = [fit_scale(getattr(self, side), f"The mean length {side}", site.size) for side in ("up", "down")]
         bounded = bool(np.isfinite(site.bounds).any())
-        return Offer(_propose, np.append(float(self.p_up), np.array(lengths)), work_rows=1, screen=bounded)
+        return Update(_propose, np.append(float(self.p_up), np.array(lengths)), work_rows=1, screen=bounded)

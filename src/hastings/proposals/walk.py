@@ -13,7 +13,7 @@ import numpy as np
 from hastings.compile.python import Function
 from hastings.engine import vmath
 from hastings.engine.block import Block, Kernel, copy_row
-from hastings.engine.plan import Offer
+from hastings.engine.plan import Update
 from hastings.errors import InputError
 from hastings.jit import helper, inline
 from hastings.proposals.base import Proposal, Site, Tunable, fit_scale, positive
@@ -62,11 +62,11 @@ class Walk(Proposal):
             )
         return Tunable(given, correlated=self.boundary in ("reject", "wrap"), widest=high - low)
 
-    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Offer:
+    def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         rule = BOUNDARIES.index(self.boundary)
         params = np.concatenate([[rule, getattr(self, "df", 0.0)], site.bounds.ravel(), np.ravel(scale)])
         bounded = bool(np.isfinite(site.bounds).any())
-        return Offer(self.kernels[rule == REDRAW], params, work_rows=site.size + 2, screen=bounded)
+        return Update(self.kernels[rule == REDRAW], params, work_rows=site.size + 2, screen=bounded)
 
 
 @helper

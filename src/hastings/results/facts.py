@@ -20,6 +20,8 @@ class Part:
     name: str
     proposed: int
     accepted: int
+    statistics: dict[str, int] = field(default_factory=dict, hash=False)
+    """How many of its steps were of each kind that it tells apart."""
 
     @property
     def acceptance_rate(self) -> float:

@@ -1,34 +1,19 @@
-"""What a crowd's run says of itself: its facts, and the identity by which a saved run is recognised."""
+"""What a crowd's run says of itself."""
 
-import hashlib
+from collections import Counter
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from hastings.backends.machine import Ledger
-from hastings.engine.plan import SWAP, Plan
-from hastings.moves.parts import DEFAULT, describe
-from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
-from hastings.space import Space
-from hastings.tuning.warm_up import Warm
-
-if TYPE_CHECKING:
-    from hastings.sampling.crowd import Request
-
-
-def identity(request: "Request") -> dict[str, Any]:
-    program, space = request.program, request.program.space
-    return {
-        "dimension": space.dim,
-        "names": list(space.names),
-        "bounds": repr(space.limits.tolist()),
-        "init": hashlib.sha256(program.start.tobytes()).hexdigest(),
-        "move": describe(program.move),
-        "walkers": request.walkers,
-        "warmup": request.warmup,
-        "thin": request.thin,
-    }
+from hastings.engine.plan import Plan, Update
+from hastings.execution.jobs import Ledger
+from hastings.model.space import Space
+from hastings.moves.compositions import describe
+from hastings.moves.program import Program
+from hastings.results.facts import Facts, Ladder, Parameter, Part
+from hastings.sampling.checkpoint import Checkpoint
+from hastings.sampling.request import Request
 
 
 def _parameters(space: Space) -> tuple[Parameter, ...]:
@@ -38,7 +23,7 @@ def _parameters(space: Space) -> tuple[Parameter, ...]:
     return tuple(Parameter(name, kind) for name, kind in zip(space.names, kinds, strict=True))
 
 
-def before_draws(request: "Request", compiled: bool, warmup: Ledger, sampling: Ledger) -> Facts:
+def before_draws(request: Request, compiled: bool, warmup: Ledger, sampling: Ledger) -> Facts:
     space = request.program.space
     total, notes = sampling + warmup, list(request.described.notes)
     if total.nans:
@@ -66,21 +51,29 @@ def before_draws(request: "Request", compiled: bool, warmup: Ledger, sampling: L
     )
 
 
-def with_tally(facts: Facts, request: "Request", warm: Warm, plan: Plan, tally: np.ndarray) -> Facts:
-    """Add what each part did on the cold rung, the modes' weights and the ladder's swaps."""
-    parts, visits, swaps = [], np.zeros(len(warm.modes)), np.zeros((plan.replicas, 2), int)
-    for k, operation in enumerate(plan.operations):
-        mine = plan.tally_of(tally, k)
-        if operation.action == SWAP:
-            swaps += mine
-        elif operation.offer and operation.replica == 0:
-            part = request.program.parts[operation.part]
-            parts.append(Part(part.name, *mine.sum(axis=0).tolist()))
-            if part.move is DEFAULT:
-                visits += mine[:, 0].reshape(len(visits), -1).sum(axis=1)
-    places, owners = np.unique(warm.modes, axis=0, return_inverse=True)  # several components may tile one mode
-    weights = np.bincount(owners, visits) / max(visits.sum(), 1)
-    modes = tuple(Mode(tuple(places[k].tolist()), float(weights[k])) for k in np.argsort(-weights) if weights[k])
+def with_draws(facts: Facts, program: Program, now: Checkpoint, plan: Plan) -> Facts:
+    """Add what each update did on the cold rung, the ladder's swaps, and the remarks of warm-up and of the moves."""
+    remarks = now.remarks
+    for k, tally in plan.by_part(now.tally).items():
+        part = program.parts[k]
+        remarks += part.move.remarks(part.site, now.tunings.parts.get((k, 0), {}), tally)
+    swaps = plan.swaps(now.tally)
     rates = tuple((swaps[:-1, 1] / np.maximum(swaps[:-1, 0], 1)).tolist())
-    ladder = Ladder(warm.tuning.betas, rates, int(swaps[-1, 1])) if request.program.temperings else None
-    return replace(facts, parts=tuple(parts), modes=modes, ladder=ladder, problems=warm.problems)
+    return replace(
+        facts,
+        warmup=now.warmup,
+        parts=tuple(_part(op, rows) for op, rows in plan.split(now.tally) if isinstance(op, Update) and not op.replica),
+        ladder=Ladder(now.tunings.betas, rates, int(swaps[-1, 1])) if program.tempered else None,
+        modes=remarks.modes,
+        problems=remarks.problems,
+        notes=(*facts.notes, *remarks.notes),
+        extras=facts.extras | ({"move": dict(remarks.facts)} if remarks.facts else {}),
+    )
+
+
+def _part(update: Update, tally: np.ndarray) -> Part:
+    statistics = Counter[str]()
+    for name, count in zip(update.statistics, tally[:, 0].tolist(), strict=False):
+        statistics[name] += count
+    proposed, accepted = tally.sum(axis=0).tolist()
+    return Part(update.name, proposed, accepted, dict(statistics))

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.fingerprint import CODE, GIVEN, Marks, differing, fingerprint
-from hastings.backends.runner import Crowd, Runner
-from hastings.backends.trials import Trials
+from hastings.adaptation.trials import Trials
+from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
+from hastings.execution.fingerprint import CODE, GIVEN, Marks, differing, fingerprint
+from hastings.execution.runner import Runner
 from hastings.store.files import Differs
 
 VARIES = ("varies", "")
@@ -28,7 +29,7 @@ CHECKED_POINTS = {True: 32, False: 3}
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Signature:
     """What is saved of a model in order to know it again."""
 
     marks: np.ndarray
@@ -37,10 +38,10 @@ class Evidence:
     """The crowd at the end of warm-up, and a few steps on."""
 
     def steps_wanted(self, crowd: Crowd, compiled: bool) -> int:
-        """How many more the evidence should cover."""
+        """How many more the signature should cover."""
         return max(-(-REPLAYED_CALLS[compiled] // crowd.walkers) - (crowd.step - (self.first or crowd).step), 0)
 
-    def with_steps(self, before: Crowd, after: Crowd) -> "Evidence":
+    def with_steps(self, before: Crowd, after: Crowd) -> "Signature":
         return replace(self, first=self.first or before, later=after)
 
     def state(self) -> dict[str, np.ndarray]:
@@ -52,8 +53,8 @@ class Evidence:
 
     def confirm(
         self, state: dict[str, np.ndarray], runner: Runner, seen: np.ndarray | None, plan: Plan | None
-    ) -> "Evidence":
-        """Raise ``Differs``, or return the evidence to go on with. ``seen`` is saved states, ``(rows, walkers)``."""
+    ) -> "Signature":
+        """Raise ``Differs``, or return the signature to go on with. ``seen`` is saved states, ``(rows, walkers)``."""
         if seen is None:  # nothing has been worked out yet, so nothing can be mixed
             return self
         changed = _changes(_read_marks(state["marks"]), _read_marks(self.marks))
@@ -71,16 +72,16 @@ class Evidence:
         return replace(self, first=first, later=later)
 
 
-def watch(model: Mapping[str, Any]) -> Callable[[], Evidence]:
+def watch(model: Mapping[str, Any]) -> Callable[[], Signature]:
     """Look at the model now, and again after a call. What a call changes, such as a counter, is not data."""
     before = fingerprint(model).marks
 
-    def evidence() -> Evidence:
+    def signature() -> Signature:
         after = fingerprint(model).marks
         marks = before | {name: VARIES for name in before | after if before.get(name) != after.get(name)}
-        return Evidence(np.array(json.dumps(marks).encode()))
+        return Signature(np.array(json.dumps(marks).encode()))
 
-    return evidence
+    return signature
 
 
 def _read_marks(saved: np.ndarray) -> Marks:
@@ -113,7 +114,7 @@ def _changes(old: Marks, new: Marks) -> list[str]:
 
 def _require_values(runner: Runner, seen: np.ndarray, cause: str) -> None:
     """Blobs count only after a change, since one may be a time or a worker's number."""
-    model, trials = runner.machine.model, Trials(runner, lambda *_: None, None)
+    model, trials = runner.model, Trials(runner)
     dim = model.space.dim
     states = seen[: model.width if cause else dim + 1].T
     states = states[np.unique(states[:, dim], return_index=True)[1]]
@@ -142,8 +143,8 @@ def _require_values(runner: Runner, seen: np.ndarray, cause: str) -> None:
 
 def _require_steps(runner: Runner, plan: Plan, first: Crowd, later: Crowd, cause: str) -> None:
     """The saved walkers say nothing of the points that were rejected, such as those beyond a limit that has moved."""
-    steps, dim = later.step - first.step, runner.machine.model.space.dim
-    nothing = np.empty((0, runner.machine.model.width, first.walkers))
+    steps, dim = later.step - first.step, runner.model.space.dim
+    nothing = np.empty((0, runner.model.width, first.walkers))
     again = runner.advance(plan, first, steps, nothing, 0, steps + 1, False)[0]
     if not np.allclose(again.state[:dim], later.state[:dim], 1e-9, 0):
         raise Differs(f"{cause}the walkers no longer take the steps that were saved, so the model or the move differs")

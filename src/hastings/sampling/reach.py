@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.trials import Trials
+from hastings.adaptation.trials import Trials
+from hastings.model.kinds import snap
 from hastings.moves.program import Program
 from hastings.proposals import Lattice, Table
-from hastings.proposals.lattice import snap
 
 MOST_WEIGHED = 1_000_000
 MOST_SITES = {True: 100_000, False: 200}

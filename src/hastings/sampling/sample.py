@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from hastings.backends.compiling import Disagreement, warn_slow
-from hastings.backends.density import describe_density
-from hastings.backends.machine import Machine
-from hastings.backends.runner import Backend, Local
 from hastings.errors import HastingsError
+from hastings.execution.runner import Backend, Local
+from hastings.model.compiling import Disagreement, warn_slow
+from hastings.model.density import describe_density
+from hastings.model.model import Model
+from hastings.model.space import Space
 from hastings.moves.binding import bind_call
 from hastings.results.run import Run
-from hastings.sampling.crowd import CrowdProcess, Request
+from hastings.sampling.crowd import CrowdProcess
 from hastings.sampling.loop import DEFAULT_ESS, count, drive
-from hastings.space import Space
+from hastings.sampling.request import Request
 from hastings.targets import Target
 
 CALLS_FOR_EACH_EFFECTIVE_DRAW = {True: 20_000, False: 2_000}
@@ -76,12 +77,12 @@ def sample(
 
     def start(seed: int) -> CrowdProcess:
         backend = _backend(executor, threads)
-        evidence = _watch(path, log_density=log_density, args=args, kwargs=kwargs or {}, move=move)
+        signature = _watch(path, log_density=log_density, args=args, kwargs=kwargs or {}, move=move)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed)
-        site = program.sites[0]
+        site = program.site
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
         extras = _exact_law(log_density, program.space)
-        request = Request(program, described, site.walkers, warmup, thin, seed, backend, evidence(), audit, extras)
+        request = Request(program, described, site.walkers, warmup, thin, seed, backend, signature(), audit, extras)
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
         return processes[-1]
@@ -105,16 +106,16 @@ def sample(
                 process.close()
 
 
-def _backend(executor: Any, threads: int | None) -> Callable[[Machine], Backend]:
+def _backend(executor: Any, threads: int | None) -> Callable[[Model], Backend]:
     if executor is None:
         return partial(Local, threads=threads)
-    from hastings.backends.executor import backend_on
+    from hastings.execution.choose import backend_on
 
     return backend_on(executor, threads)
 
 
 def _watch(path: Any, **model: Any) -> Callable[[], Any]:
-    """Call the result once the functions have been called, for the evidence that a saved run needs."""
+    """Call the result once the functions have been called, for the signature that a saved run needs."""
     if path is None:
         return lambda: None
     from hastings.sampling.identity import watch

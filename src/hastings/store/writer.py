@@ -27,7 +27,7 @@ INTERVAL = 0.9
 """The most seconds between commits, as far as the length of the last chunk foretells the next."""
 BULKY = 2**20
 """From this many bytes of draws, sampling goes on while a thread writes them. A slow function could starve a thread."""
-STATE_LAYOUT = 1
+STATE_LAYOUT = 2
 """Raise this when a release can no longer go on from the ``Process.state`` of an earlier one. Its runs still open."""
 _DIGEST = re.compile(r"[0-9a-f]{16}")
 

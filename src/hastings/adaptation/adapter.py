@@ -1,0 +1,107 @@
+"""What warm-up asks of a move's adapter, and what it shows to one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hastings.adaptation.trials import Trials
+from hastings.engine.crowd import Crowd
+from hastings.engine.plan import Plan
+from hastings.results.facts import Mode
+
+Tuning = Mapping[str, np.ndarray]
+"""The parameters of one move's kernel, by name. They are fixed when warm-up ends, and saved with the run."""
+
+
+@dataclass(frozen=True)
+class Remarks:
+    """What a move has to tell the run."""
+
+    problems: tuple[str, ...] = ()
+    """Reasons to distrust the draws. Any one fails the verdict."""
+    notes: tuple[str, ...] = ()
+    modes: tuple[Mode, ...] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Numbers, strings and lists of them."""
+
+    def __add__(self, other: "Remarks") -> "Remarks":
+        problems, notes = (*self.problems, *other.problems), (*self.notes, *other.notes)
+        return Remarks(problems, notes, self.modes or other.modes, {**self.facts, **other.facts})
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The later half of a stretch of warm-up."""
+
+    draws: np.ndarray
+    """``(n, dim)``, of every coordinate."""
+    walker: np.ndarray
+    """Whose draw each is."""
+    ess: float
+    """Roughly how many independent draws they are worth."""
+
+
+@dataclass(eq=False)
+class PilotRun:
+    """The target and the walkers, lent to one adapter before the first window."""
+
+    trials: Trials
+    crowd: Crowd
+    steps: int | None
+    """How many it may take, if the user fixed the length of warm-up."""
+    rng: np.random.Generator
+    plan: Callable[[Tuning], Plan]
+    """Of the adapter's own move alone."""
+
+    @property
+    def points(self) -> np.ndarray:
+        """Where the walkers are, as ``(walkers, dim)``."""
+        return self.crowd.state[: self.trials.model.space.dim].T.copy()
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        return self.trials.log_density(np.asarray(points, float))
+
+    def walk(self, tuning: Tuning, steps: int, most_draws: int) -> tuple[np.ndarray, np.ndarray]:
+        """Step the walkers. Returns up to ``most_draws`` of their states, ``(draws, rows, walkers)``, and the tally."""
+        self.crowd, draws, tally = self.trials.walk(self.plan(tuning), self.crowd, steps, most_draws)
+        return draws, tally
+
+
+class Adapter:
+    """Tunes one move in warm-up. It is a value: each method returns the adapter to go on with, by default itself.
+
+    What it does must depend only on what it is shown, since a killed run resumes by showing it the same again.
+    """
+
+    settled: bool = True
+    """Whether its tuning has stopped changing. Warm-up goes on, within its budget, until every adapter's has."""
+    remarks: Remarks = Remarks()
+    frozen: bool = False
+    """Whether it has nothing to learn from the windows, and so is not shown them."""
+    explores: bool = False
+    """Whether ``start`` may move the walkers. Such an adapter starts before the rest, and gets a full crowd."""
+
+    def tuning(self) -> Tuning:
+        return {}
+
+    def start(self, pilot: PilotRun) -> "Adapter":
+        return self
+
+    def after_round(self, tally: np.ndarray) -> "Adapter":
+        """Several times in each window. ``tally`` has a row of (proposed, accepted) for each of its statistics."""
+        return self
+
+    def after_window(self, window: Window) -> "Adapter":
+        return self
+
+    def heated(self, factor: float) -> "Adapter":
+        """The adapter for the next rung of a tempering ladder, where the target is about ``factor`` times as wide."""
+        return self
+
+
+class Untuned(Adapter):
+    """For a move with nothing to tune."""
+
+    frozen = True

@@ -1,0 +1,94 @@
+"""The stages of warm-up, in order. Nothing is tuned after them, so the kept chain is a true Markov chain."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hastings.adaptation.adapter import Adapter, PilotRun, Remarks, Tuning
+from hastings.adaptation.ladder import build_ladder, make_round_trips
+from hastings.adaptation.schedule import adapt
+from hastings.adaptation.trials import Trials
+from hastings.adaptation.tunings import Adaptable, Adapters, Tunings
+from hastings.engine.crowd import Crowd
+from hastings.engine.plan import Plan
+
+EXPLORING_WALKERS = 32
+"""An adapter that explores needs a crowd. If the user wants fewer walkers, the rest leave when warm-up ends."""
+MOST_CALLS = {True: 4_000_000, False: 400_000}
+"""In the windows, by whether the log-density is compiled: seconds of a cheap function either way."""
+FEWEST_STEPS, MOST_STEPS = 500, 2**16
+"""Bounds on that budget, since a walker settles by its own steps however large or small the crowd is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Warm:
+    crowd: Crowd
+    tunings: Tunings
+    remarks: Remarks
+
+
+def walkers_needed(moves: Adaptable) -> int:
+    return EXPLORING_WALKERS if any(adapter.explores for adapter in moves.adapters.values()) else 1
+
+
+@np.errstate(all="ignore")
+def warm_up(trials: Trials, moves: Adaptable, crowd: Crowd, steps: int | None, rng: np.random.Generator) -> Warm:
+    """``steps`` is the user's ``warmup``. Searches and the ladder's trial runs come on top of it."""
+    until = steps // 2 if steps and moves.tempered else steps  # the other half is for the whole ladder
+    crowd, adapters = _start(trials, moves, crowd, until, rng)
+    warm = Warm(crowd, Tunings().taken_from(adapters), _remarks(adapters))
+    done_alone = all(adapter.explores and adapter.frozen for adapter in adapters.values())
+    if not done_alone and not warm.remarks.problems:
+        warm, adapters = _adapt(trials, moves, Warm(crowd, warm.tunings, Remarks()), adapters, until)
+    if not moves.tempered or warm.remarks.problems:
+        return warm
+
+    tunings, crowd = build_ladder(trials, moves, warm.tunings, warm.crowd, adapters, rng)
+    trials.stage = "warming up"
+    if steps is None:
+        crowd = make_round_trips(trials, moves.plan(tunings), crowd, len(tunings.betas))
+    return _adapt(trials, moves, Warm(crowd, tunings, warm.remarks), {}, steps)[0]
+
+
+def _start(
+    trials: Trials, moves: Adaptable, crowd: Crowd, until: int | None, rng: np.random.Generator
+) -> tuple[Crowd, Adapters]:
+    """Those that explore go first, so that the rest measure the target where its mass is."""
+    adapters: dict[int, Adapter] = dict(moves.adapters)
+    if until and len(adapters) > 1:  # the other half is for the parts together
+        until //= 2
+    for k in sorted(adapters, key=lambda k: not adapters[k].explores):
+        steps = None if until is None else max(until - crowd.step, 0)
+        pilot = PilotRun(trials, crowd, steps, rng, partial(_plan_part, moves, k))
+        adapters[k] = adapters[k].start(pilot)
+        crowd = pilot.crowd
+    return crowd, adapters
+
+
+def _plan_part(moves: Adaptable, k: int, tuning: Tuning) -> Plan:
+    return moves.plan_alone([k], Tunings({(k, 0): tuning}))
+
+
+def _adapt(
+    trials: Trials, moves: Adaptable, warm: Warm, adapters: Adapters, until: int | None
+) -> tuple[Warm, Adapters]:
+    """Walk up to step ``until`` or, without one, for as long as the walkers need. Add the adapters' remarks."""
+
+    def plan_for(adapters: Adapters) -> Plan:
+        return moves.plan(warm.tunings.taken_from(adapters))
+
+    trials.stage, crowd, remarks = "warming up", warm.crowd, warm.remarks
+    if until is None:
+        calls = crowd.walkers * len(plan_for(adapters).operations)
+        budget = min(max(MOST_CALLS[trials.model.compiled[0]] // calls, FEWEST_STEPS), MOST_STEPS)
+    else:
+        budget = until - crowd.step
+    if budget > 0:
+        outcome = adapt(trials, plan_for, crowd, adapters, budget, exactly=until is not None)
+        crowd, adapters, remarks = outcome.crowd, outcome.adapters, remarks + Remarks(outcome.problems)
+    return Warm(crowd, warm.tunings.taken_from(adapters), remarks + _remarks(adapters)), adapters
+
+
+def _remarks(adapters: Adapters) -> Remarks:
+    return sum((adapter.remarks for adapter in adapters.values()), Remarks())

@@ -1,0 +1,57 @@
+"""What warm-up reads from a window of the crowd's draws, which are ``(draws, rows, walkers)``."""
+
+import numpy as np
+
+from hastings.model.space import Space
+
+RUNAWAY = 1e9
+"""Walkers that spread to so many times their usual size are not merely leaving a poor start."""
+DRAGGED = 1e4
+"""A coordinate that has spread so far is named beside one that has run away."""
+HUGE = 1e100
+"""Not far beyond this, or its inverse, a square leaves the range of a float."""
+QUARTILE_POINTS = 512
+"""Enough for an interquartile range to about 5%."""
+
+
+def points(window: np.ndarray) -> np.ndarray:
+    """``(draws * walkers, rows)``, with the walkers of one draw together."""
+    return window.transpose(0, 2, 1).reshape(-1, window.shape[1])
+
+
+def effective_draws(window: np.ndarray, pieces: int = 2, pooled: bool = True) -> np.ndarray:
+    """A rough ESS for each row, from how the means of pieces of each walker's path vary.
+
+    If ``pooled``, walkers that disagree count against it. Otherwise it says only whether each has settled.
+    """
+    length = len(window) // pieces
+    if length < 2:
+        return np.zeros(window.shape[1])
+    series = window[-length * pieces :].reshape(pieces, length, *window.shape[1:])
+    series = series - series.mean(axis=(0, 1, 3) if pooled else (0, 1), keepdims=True)
+    between = (series.mean(axis=1) ** 2).mean(axis=(0, 2)) * (1 if pooled else pieces / (pieces - 1))
+    ratio = np.nan_to_num((series**2).mean(axis=(0, 1, 3)) / between, nan=length if not pooled else 1.0)
+    return ratio.clip(1, length) * pieces * window.shape[2]
+
+
+def spread(x: np.ndarray) -> np.ndarray:
+    """The interquartile range of each column of ``(n, dim)`` points."""
+    return np.ptp(np.quantile(x[:: -(-len(x) // QUARTILE_POINTS)], [0.25, 0.75], axis=0), axis=0)
+
+
+def runaway(space: Space, x: np.ndarray, usual: np.ndarray) -> str | None:
+    """The problem, if the ``(n, dim)`` points have spread far beyond their usual size, or sunk into a bound."""
+    gap = np.median(np.minimum(x - space.low, space.high - x), axis=0)
+    sunk = (gap < usual / HUGE) & ~space.discrete
+    gone = ~(spread(x) < RUNAWAY * usual) | ~(np.abs(x).max(axis=0) < HUGE) | sunk
+    return describe_runaway(space, gone | (spread(x) > DRAGGED * usual)) if gone.any() else None
+
+
+def describe_runaway(space: Space, gone: np.ndarray) -> str:
+    names = [space.names[j] for j in np.flatnonzero(gone)]
+    listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    return (
+        f"{listed} {'runs' if len(names) == 1 else 'run'} away: the density does not fall off in that direction, so "
+        "there is no law to sample. Give a proper prior or bounds. Check that the function returns a logarithm, uses "
+        "each parameter, and does not level off at a floor such as log(p + 1e-12)."
+    )

@@ -1,0 +1,111 @@
+"""Cuts work into jobs of a fraction of a second, and hands them to a back end.
+
+The clock decides only where the cuts fall. Walkers are independent, so the draws do not depend on that.
+"""
+
+import math
+import time
+from typing import Any, Protocol
+
+import numpy as np
+
+from hastings import interrupts
+from hastings.engine.crowd import Crowd
+from hastings.engine.plan import Plan
+from hastings.execution.jobs import Advance, Evaluate, Ledger
+from hastings.execution.threads import Threads
+from hastings.model.model import Model
+
+
+class Backend(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many jobs can run at once."""
+
+    @property
+    def span(self) -> float:
+        """How many seconds a job should last."""
+
+    @property
+    def overhead(self) -> float:
+        """Work shorter than this many seconds is not worth splitting."""
+
+    def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
+        """The result of each job's ``run``, and the seconds of work in all."""
+
+    def close(self) -> None: ...
+
+
+class Local:
+    """This process. Python functions hold the GIL, so they get threads only on request."""
+
+    span, overhead = 0.1, 5e-4
+
+    def __init__(self, model: Model, threads: int | None) -> None:
+        self._model = model
+        self._threads = Threads(1 if threads is None and not all(model.compiled) else threads)
+        self.slots, self.close = self._threads.count, self._threads.close
+
+    def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
+        began = time.perf_counter()
+        return self._threads.map(self._run, jobs), (time.perf_counter() - began) * min(len(jobs), self.slots)
+
+    def _run(self, job: Any) -> Any:
+        interrupts.check()
+        return job.run(self._model)
+
+
+class Runner:
+    def __init__(self, model: Model, backend: Backend) -> None:
+        self.model, self.backend = model, backend
+        # Seconds of one worker for one point, or for one operation on one walker.
+        self._cost: dict[type, float] = {}
+        self._last_steps = 0
+
+    def evaluate_some(self, points: np.ndarray, forgiving: bool) -> tuple[np.ndarray, Ledger]:
+        """The values at as many of the first points as take about one span."""
+        backend, cost = self.backend, self._cost.get(Evaluate)
+        count = backend.slots * max(int(backend.span / cost), 1) if cost else backend.slots
+        points = points[: max(count, 1024) if self.model.wants_whole_crowd else count]
+        jobs = [Evaluate(points[piece], forgiving) for piece in self._cut(len(points), cost)]
+        values, ledgers = zip(*self._timed(jobs, len(points)), strict=True)
+        return np.concatenate(values), sum(ledgers, Ledger())
+
+    def steps_for(self, plan: Plan, walkers: int) -> int:
+        """How many steps take about one span."""
+        if Advance not in self._cost:
+            return 1
+        seconds = self._cost[Advance] * len(plan.operations) * math.ceil(walkers / self.backend.slots)
+        return max(min(int(self.backend.span / seconds), 32 * self._last_steps), 1)
+
+    def advance(
+        self, plan: Plan, crowd: Crowd, steps: int, out: np.ndarray, phase: int, thin: int, forgiving: bool
+    ) -> tuple[Crowd, np.ndarray, Ledger]:
+        """The crowd after the steps, their tally and their ledger. ``out`` has room for exactly the recorded ones."""
+        plan.table  # noqa: B018  (compile the kernels here, where Ctrl-C can stop that)
+        work, cost = steps * len(plan.operations), self._cost.get(Advance) or self._cost.get(Evaluate)
+        pieces = self._cut(crowd.walkers, cost * work if cost and Advance in self._cost else cost)
+        shared = (crowd.step, steps, phase, thin, out.shape[1], forgiving)
+        jobs = [Advance(plan, crowd.state[:, p], crowd.streams[:, p], p.start, *shared, out[..., p]) for p in pieces]
+        results = self._timed(jobs, work * crowd.walkers)
+        self._last_steps = max(self._last_steps, steps)
+        for job, result in zip(jobs, results, strict=True):
+            if result.draws is not job.out:
+                job.out[...] = result.draws  # type: ignore[index]
+        state, streams = np.hstack([r.state for r in results]), np.hstack([r.streams for r in results])
+        tally = np.sum([result.tally for result in results], axis=0)
+        return Crowd(state, streams, crowd.step + steps), tally, sum((r.ledger for r in results), Ledger())
+
+    def _cut(self, count: int, seconds_each: float | None) -> list[slice]:
+        backend = self.backend
+        seconds = count * seconds_each if seconds_each else backend.span
+        pieces = min(backend.slots, math.ceil(seconds / backend.overhead)) or 1
+        if not self.model.wants_whole_crowd:  # short jobs keep Ctrl-C quick, even for a slow compiled function
+            pieces *= math.ceil(seconds / (3 * backend.span * pieces))
+        edges = np.linspace(0, count, min(pieces, count) + 1).astype(int).tolist()
+        return [slice(low, high) for low, high in zip(edges, edges[1:], strict=False)]
+
+    def _timed(self, jobs: list[Any], units: int) -> list[Any]:
+        results, seconds = self.backend.map(jobs)
+        self._cost[type(jobs[0])] = max(seconds / units, 1e-10)
+        return results

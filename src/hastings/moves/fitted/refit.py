@@ -1,0 +1,151 @@
+"""Refits one component to the crowd's draws.
+
+Several recipes are tried on three quarters of the walkers, and the rest judge them. The old fit competes too, so a
+good one, such as the curvature at a mode in many dimensions, is not traded for a noisy estimate.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hastings.covariance import shrunk, triangle
+from hastings.model.space import Space
+from hastings.model.transforms import Transforms, identity, of_bounds, of_tails
+from hastings.moves.fitted.component import Component, ellipse, factor_of, t_constant
+from hastings.moves.fitted.regression import regress
+
+MOST_NONLINEAR = 40
+"""The most dimensions in which terms are sought. Their search grows as the cube of that."""
+SMALL = 10
+"""Up to so many dimensions more recipes are affordable: the reverse order, and terms in the coordinates themselves."""
+_DFS = (3.0, 4.0, 6.0, 9.0, 14.0, 22.0, 40.0, 80.0, 200.0, 600.0)
+
+Recipe = Callable[[np.ndarray, float], Component]
+
+
+def refit(
+    old: Component, x: np.ndarray, held_out: np.ndarray, effective: float, space: Space, with_terms: bool
+) -> tuple[Component, float]:
+    """The best fit, and the log-density that it gains on a held-out draw. ``with_terms`` allows terms."""
+    train, test = x[~held_out], x[held_out]
+    if min(len(train), len(test)) < 8:
+        return old, 0.0
+    baseline = _score(old, test)
+    best, top = None, baseline
+    for recipe in _recipes(old, x, effective, space, with_terms):
+        with contextlib.suppress(np.linalg.LinAlgError, ValueError):  # too few distinct draws for this recipe
+            score = _score(_with_tails(recipe(train, effective * len(train) / len(x)), train), test)
+            if score > top:
+                best, top = recipe, score
+    with contextlib.suppress(np.linalg.LinAlgError, ValueError):
+        if best and np.isfinite((new := _with_tails(best(x, effective), x)).pack(1.0)).all():
+            return replace(new, heavy=old.heavy), top - baseline
+    return old, 0.0
+
+
+def _score(component: Component, x: np.ndarray) -> float:
+    return float(component.log_density(x).mean())
+
+
+def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, with_terms: bool) -> Iterator[Recipe]:
+    dim = old.dim
+    if not old.terms:
+        yield partial(_nudge, old)
+    if effective < 2 * dim + 6:
+        return
+    natural = np.arange(dim)
+    plain, drawn_in = _choose_transforms(x, space, old.heavy)
+    for transforms in (plain, drawn_in) if (plain.kind != drawn_in.kind).any() else (plain,):
+        yield partial(_fresh, transforms, natural, False)
+        if with_terms and 1 < dim <= MOST_NONLINEAR and effective > 8 * dim:
+            with contextlib.suppress(np.linalg.LinAlgError):
+                orders = (_drivers_first(transforms.apply(x)[0]), old.order, natural, *[natural[::-1]] * (dim <= SMALL))
+                for order in dict.fromkeys(tuple(order) for order in orders):
+                    yield partial(_fresh, transforms, np.array(order), True)
+                    if 2 < dim <= SMALL:
+                        yield partial(_fresh, transforms, np.array(order), True, direct=True)
+
+
+def _nudge(old: Component, x: np.ndarray, effective: float) -> Component:
+    """Move the old ellipse only as far as the draws demand."""
+    factor = factor_of(old)
+    mean, change = shrunk(ellipse(old.transforms, old.centre, factor, old.order).forward(x)[0], effective)
+    return regress(ellipse(old.transforms, old.centre + factor @ mean, factor @ change, old.order), x, effective, False)
+
+
+def _fresh(
+    transforms: Transforms, order: np.ndarray, with_terms: bool, x: np.ndarray, effective: float, direct: bool = False
+) -> Component:
+    s = transforms.apply(x)[0][:, order]
+    centre = s.mean(axis=0)
+    plain = ellipse(transforms, centre, triangle((s - centre).T / math.sqrt(len(s))), order)
+    return regress(replace(plain, units=s.std(axis=0) if direct else None), x, effective, with_terms)
+
+
+def _with_tails(component: Component, x: np.ndarray) -> Component:
+    """Fit the t's scale and degrees of freedom, and then err towards the heavier tail."""
+    dim = component.dim
+    radius2 = (component.forward(x[:: -(-len(x) // 1000)])[0] ** 2).sum(axis=1)
+    df, scale2 = np.array(_DFS)[:, None], np.full((len(_DFS), 1), np.median(radius2) / dim)
+    for _ in range(5):
+        weights = (df + dim) / (df + radius2 / scale2)
+        scale2 = (weights * radius2).sum(axis=1, keepdims=True) / (dim * weights.sum(axis=1, keepdims=True))
+    scores = [t_constant(a, b, dim) for a, b in zip(_DFS, scale2[:, 0], strict=True)]
+    scores -= (df[:, 0] + dim) / 2 * np.log1p(radius2 / (df * scale2)).mean(axis=1)
+    chosen = int(np.argmax(scores > np.max(scores) - 0.01))
+    return replace(component, df=_DFS[chosen], scale2=float(scale2[chosen, 0]))
+
+
+def _choose_transforms(x: np.ndarray, space: Space, heavy: np.ndarray | bool) -> tuple[Transforms, Transforms]:
+    """Those that make the draws most nearly normal: with asinh only where it must be, and also where it helps."""
+    x = x[:: -(-len(x) // 2000)]
+    low, middle, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
+    none, bounds = identity(space.dim), of_bounds(space, middle, 1e3 * x.std(axis=0))
+    plain = bounds
+    if bounds.kind.any():
+        # A narrow ridge stays straight only if no coordinate is transformed, so try that before single changes.
+        start, other = (bounds, none) if _normality(bounds, x) + 0.05 > _normality(none, x) else (none, bounds)
+        plain = other.where(_gains(start, other, x) > 0.03, start)
+    tails = of_tails(middle, np.maximum(high - low, 1e-300) / 2)
+    plain = tails.where(heavy, plain)
+    return plain, tails.where(_gains(plain, tails, x) > 0.1, plain)
+
+
+def _normality(transforms: Transforms, x: np.ndarray) -> float:
+    s, log_slope = transforms.apply(x)
+    return log_slope.sum(axis=1).mean() - np.log(np.diag(triangle((s - s.mean(axis=0)).T))).sum()
+
+
+def _standardised(s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sd = np.maximum(s.std(axis=0), 1e-300)
+    return (s - s.mean(axis=0)) / sd, sd
+
+
+def _precision(standard: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(standard.T @ standard / len(standard) + 1e-13 * np.eye(standard.shape[1]))
+
+
+def _gains(now: Transforms, other: Transforms, x: np.ndarray) -> np.ndarray:
+    """The normal log-likelihood that each coordinate would gain, given the rest, by taking the other transform."""
+    (s, slope), (t, new_slope) = now.apply(x), other.apply(x)
+    (s, sd), (t, new_sd) = _standardised(s), _standardised(t)
+    precision = _precision(s)
+    cross = s.T @ t / len(x)
+    slopes = precision @ cross
+    left = 1 - (cross * slopes).sum(axis=0) + np.diag(slopes) ** 2 / np.diag(precision)
+    shrinkage = np.log(np.maximum(left, 1e-13) * np.diag(precision)) / 2 + np.log(new_sd / sd)
+    return (new_slope - slope).mean(axis=0) - shrinkage
+
+
+def _drivers_first(s: np.ndarray) -> np.ndarray:
+    """Order the coordinates by how far each governs the spread or the curvature of the others."""
+    s = _standardised(s)[0]
+    residuals = _standardised(s @ _precision(s))[0]
+    loudness, squares = _standardised(np.log(residuals**2 + 0.01))[0], _standardised(s * s)[0]
+    drive = (s.T @ loudness) ** 2 + (squares.T @ residuals) ** 2
+    np.fill_diagonal(drive, 0.0)
+    return np.argsort(-drive.sum(axis=1), kind="stable")

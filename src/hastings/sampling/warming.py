@@ -1,0 +1,49 @@
+"""From a request's starts to a warm crowd, with the audit looking on."""
+
+import contextlib
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hastings.adaptation.adapter import Remarks
+from hastings.adaptation.trials import Trials
+from hastings.adaptation.warm_up import Warm, walkers_needed, warm_up
+from hastings.engine.streams import seed_streams
+from hastings.execution.jobs import Ledger
+from hastings.execution.runner import Runner
+from hastings.model.compiling import compare, compare_near
+from hastings.sampling.process import Tick
+from hastings.sampling.reach import unreachable
+from hastings.sampling.request import Request
+
+if TYPE_CHECKING:
+    from hastings.auditing.guard import Guard
+
+
+def warm_crowd(
+    request: Request, runner: Runner, tick: Tick, journal: dict[str, np.ndarray] | None
+) -> tuple[Warm, Ledger]:
+    """The end of warm-up, and what it cost."""
+    program, guard = request.program, _guard(request, runner, tick)
+    trials = Trials(runner, tick, journal, guard.observe if guard else None)
+    streams_seed, tuning_seed = np.random.SeedSequence(request.seed).spawn(2)
+    compare(runner.model, program.start[:1], near_mass=False)
+    crowd = trials.crowd_at(program.start, seed_streams(streams_seed, max(request.walkers, walkers_needed(program))))
+    remarks = Remarks(tuple(unreachable(trials, program, request.described.states)))
+
+    with guard.explaining_errors(crowd) if guard else contextlib.nullcontext():
+        warm = warm_up(trials, program, crowd, request.warmup, np.random.default_rng(tuning_seed))
+    if guard:
+        remarks = guard.conclude(warm) + remarks
+    compare_near(runner.model, warm.crowd.state[None])
+    cost = trials.ledger + Ledger(guard.evaluations if guard else 0)
+    return replace(warm, crowd=warm.crowd.first(request.walkers), remarks=warm.remarks + remarks), cost
+
+
+def _guard(request: Request, runner: Runner, tick: Tick) -> "Guard | None":
+    if not request.audit or all(part.move.built_in for part in request.program.parts):
+        return None
+    from hastings.auditing.guard import Guard
+
+    return Guard(runner, tick, request.program)
