@@ -7,7 +7,7 @@ import numpy as np
 
 from hastings.engine import vmath
 from hastings.engine.block import fill_row
-from hastings.jit import helper
+from hastings.jit import cached, helper
 from hastings.model.space import Space
 
 IDENTITY, ABOVE, BELOW, BETWEEN, ASINH = range(5)
@@ -28,28 +28,20 @@ class Transforms:
         """s and log |ds/dx| for each coordinate of ``(..., dim)`` points."""
         s, log_slope = x.copy(), np.zeros(x.shape)
         for j in np.flatnonzero(self.kind):
-            kind, a, b = self.kind[j], self.a[j], self.b[j]
-            if kind == ASINH:
-                t = (x[..., j] - a) / b
-                s[..., j], log_slope[..., j] = np.arcsinh(t), -np.log(b * np.hypot(1, t))
-            else:
-                above = np.log(x[..., j] - a) if kind != BELOW else 0.0
-                below = np.log(b - x[..., j]) if kind != ABOVE else 0.0
-                s[..., j], log_slope[..., j] = above - below, (np.log(b - a) if kind == BETWEEN else 0) - above - below
+            s[..., j], log_slope[..., j] = self._column(j, x, inverse=False)
         return s, log_slope
 
     def invert(self, s: np.ndarray) -> np.ndarray:
         x = s.copy()
         for j in np.flatnonzero(self.kind):
-            kind, a, b, t = self.kind[j], self.a[j], self.b[j], s[..., j]
-            if kind == ASINH:
-                x[..., j] = a + b * np.sinh(t)
-            elif kind == BETWEEN:
-                gap = (b - a) / (1 + np.exp(np.abs(t)))
-                x[..., j] = np.where(t < 0, a + gap, b - gap)
-            else:
-                x[..., j] = a + np.exp(t) if kind == ABOVE else b - np.exp(-t)
+            x[..., j] = self._column(j, s, inverse=True)[0]
         return x
+
+    def _column(self, j: int, points: np.ndarray, inverse: bool) -> np.ndarray:
+        given = np.array(points[..., j], float).ravel()
+        out = np.zeros((2, len(given)))
+        _map_row(float(self.kind[j]), float(self.a[j]), float(self.b[j]), inverse, given, out)
+        return out.reshape(2, *points.shape[:-1])
 
 
 def identity(dim: int) -> Transforms:
@@ -65,6 +57,14 @@ def of_bounds(space: Space, centre: np.ndarray, reach: np.ndarray) -> Transforms
 
 def of_tails(centre: np.ndarray, scale: np.ndarray) -> Transforms:
     return Transforms(np.full(len(centre), ASINH), centre, scale)
+
+
+@cached
+def _map_row(kind: float, a: float, b: float, inverse: bool, given: np.ndarray, out: np.ndarray) -> None:
+    if inverse:
+        invert_row(kind, a, b, 0.0, given, out[0], len(given))
+    else:
+        transform_row(kind, a, b, 0.0, given, out[0], out[1], len(given))
 
 
 @helper

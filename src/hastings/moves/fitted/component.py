@@ -7,7 +7,7 @@ import numpy as np
 
 from hastings.covariance import invert_triangle
 from hastings.model.transforms import Transforms
-from hastings.moves.fitted.transport import CLIP
+from hastings.moves.fitted.transport import push_forward
 
 WIDE_WEIGHT = 0.04
 
@@ -45,26 +45,12 @@ class Component:
     def dim(self) -> int:
         return len(self.order)
 
-    def forward(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """z and log |dz/dx| at ``(n, dim)`` points."""
-        s, log_slope = self.transforms.apply(x)
-        s = s.T[self.order] - self.centre[:, None]
-        z = (s - self.linear @ s - self.shift[:, None]) * np.exp(-self.log_spread)[:, None]
-        log_jacobian = log_slope.sum(axis=1) - self.log_spread.sum()
-        seen = np.empty((3 * self.dim * bool(self.terms), len(x)))
-        for i in range(self.dim if self.terms or self.skew[0].any() else 0):
-            if i in self.terms:
-                sums = np.zeros((2, len(x)))
-                for term in self.terms[i]:
-                    sums[int(term.of_spread)] += term.coefficient * seen[list(term.factors)].prod(axis=0)
-                z[i] = z[i] * np.exp(-sums[1]) - sums[0]
-                log_jacobian -= sums[1]
-            if self.terms:
-                seen[3 * i : 3 * i + 3] = features(z[i] if self.units is None else s[i] / self.units[i])
-            if self.skew[0, i]:
-                z[i], log_slope = unskewed(z[i], *self.skew[:, i])
-                log_jacobian += log_slope
-        return z.T, log_jacobian
+    def standardise(self, x: np.ndarray) -> np.ndarray:
+        """z at ``(n, dim)`` points."""
+        return push_forward(self.pack(1.0), x)[0]
+
+    def log_density(self, x: np.ndarray) -> np.ndarray:
+        return push_forward(self.pack(1.0), x)[1]
 
     @property
     def laws(self) -> list[tuple[float, float, float]]:
@@ -76,27 +62,12 @@ class Component:
         pairs = ((self.df, self.scale2, 1 - WIDE_WEIGHT), (min(self.df, 5.0), 2.0 * self.scale2, WIDE_WEIGHT))
         return [(df, scale2, math.log(weight) + t_constant(df, scale2, self.dim)) for df, scale2, weight in pairs]
 
-    def log_density(self, x: np.ndarray) -> np.ndarray:
-        z, log_jacobian = self.forward(x)
-        radius2 = np.einsum("ij,ij->i", z, z)
-        laws = (
-            constant - (df + self.dim) / 2 * np.log1p(radius2 / (df * scale2)) for df, scale2, constant in self.laws
-        )
-        return np.nan_to_num(np.logaddexp(*laws) + log_jacobian, nan=-1e300, neginf=-1e300)
-
     def pack(self, weight: float) -> np.ndarray:
         dim, order, transforms = self.dim, self.order, self.transforms
         terms = [term for i in sorted(self.terms) for term in self.terms[i]]
         ends = np.cumsum([0] + [len(self.terms.get(i, ())) for i in range(dim)])
-        columns = [
-            order,
-            transforms.kind[order],
-            transforms.a[order],
-            transforms.b[order],
-            self.centre,
-            self.shift,
-            self.log_spread,
-        ]
+        columns = [order, transforms.kind[order], transforms.a[order], transforms.b[order]]
+        columns += [self.centre, self.shift, self.log_spread]
         units = np.zeros(dim) if self.units is None else self.units
         rows = np.column_stack([*columns, *self.skew, units, ends[:-1], ends[1:]])
         table = [(term.of_spread, *(*term.factors, *[3 * dim] * 3)[:3], term.coefficient) for term in terms]
@@ -106,17 +77,6 @@ class Component:
 
 def t_constant(df: float, scale2: float, dim: int) -> float:
     return math.lgamma((df + dim) / 2) - math.lgamma(df / 2) - dim / 2 * math.log(math.pi * df * scale2)
-
-
-def features(e: np.ndarray) -> np.ndarray:
-    clipped = e.clip(-CLIP, CLIP)
-    root = np.sqrt(1 + clipped * clipped)
-    return np.array([clipped, (root + clipped) / 2, (root - clipped) / 2])
-
-
-def unskewed(e: np.ndarray, skew: float, gain: float, offset: float) -> tuple[np.ndarray, np.ndarray]:
-    root = np.sqrt(1 + e * e)
-    return gain * (e + skew * root) + offset, np.log(gain * (1 + skew * e / root))
 
 
 def ellipse(

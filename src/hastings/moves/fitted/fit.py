@@ -66,10 +66,10 @@ class Fit:
     def standardise(self, x: np.ndarray) -> np.ndarray:
         """Each point's z in its likeliest component."""
         if len(self.components) == 1:
-            return self.components[0].forward(x)[0]
+            return self.components[0].standardise(x)
         owner, z = self.log_densities(x).argmax(axis=0), np.empty_like(x)
         for k in np.unique(owner):
-            z[owner == k] = self.components[k].forward(x[owner == k])[0]
+            z[owner == k] = self.components[k].standardise(x[owner == k])
         return z
 
     def with_tally(self, tally: np.ndarray) -> "Fit":

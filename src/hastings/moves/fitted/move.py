@@ -34,6 +34,6 @@ class Fitted(ElementaryMove):
             return Remarks()
         visits = tally[:, 0].reshape(len(tuning["modes"]), -1).sum(axis=1)
         places, owners = np.unique(tuning["modes"], axis=0, return_inverse=True)  # several components may tile one
-        weights = np.bincount(owners, visits) / max(visits.sum(), 1)
+        weights = np.bincount(owners.ravel(), visits) / max(visits.sum(), 1)
         order = [k for k in np.argsort(-weights) if weights[k]]
         return Remarks(modes=tuple(Mode(tuple(places[k].tolist()), float(weights[k])) for k in order))

@@ -73,7 +73,7 @@ def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, with
 def _nudge(old: Component, x: np.ndarray, effective: float) -> Component:
     """Move the old ellipse only as far as the draws demand."""
     factor = factor_of(old)
-    mean, change = shrunk(ellipse(old.transforms, old.centre, factor, old.order).forward(x)[0], effective)
+    mean, change = shrunk(ellipse(old.transforms, old.centre, factor, old.order).standardise(x), effective)
     return regress(ellipse(old.transforms, old.centre + factor @ mean, factor @ change, old.order), x, effective, False)
 
 
@@ -89,7 +89,7 @@ def _fresh(
 def _with_tails(component: Component, x: np.ndarray) -> Component:
     """Fit the t's scale and degrees of freedom, and then err towards the heavier tail."""
     dim = component.dim
-    radius2 = (component.forward(x[:: -(-len(x) // 1000)])[0] ** 2).sum(axis=1)
+    radius2 = (component.standardise(x[:: -(-len(x) // 1000)]) ** 2).sum(axis=1)
     df, scale2 = np.array(_DFS)[:, None], np.full((len(_DFS), 1), np.median(radius2) / dim)
     for _ in range(5):
         weights = (df + dim) / (df + radius2 / scale2)

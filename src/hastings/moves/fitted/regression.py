@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hastings.moves.fitted.component import Component, Term, features
+from hastings.moves.fitted.component import Component, Term
+from hastings.moves.fitted.transport import features
 
 MOST_TERMS = 24
 ROUNDS = 5
@@ -20,7 +21,7 @@ Factors = tuple[int, ...]
 
 def regress(plain: Component, x: np.ndarray, effective: float, with_terms: bool) -> Component:
     """``plain`` is the ellipse of the points' own mean and covariance, and ``effective`` is their ESS."""
-    whitened = np.ascontiguousarray(plain.forward(x)[0].T)
+    whitened = np.ascontiguousarray(plain.standardise(x).T)
     direct = (
         None if plain.units is None else ((plain.transforms.apply(x)[0][:, plain.order] - plain.centre) / plain.units).T
     )

@@ -14,12 +14,14 @@ The map is triangular (a Knothe-Rosenblatt map), so its Jacobian is a product an
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hastings.engine import vmath
 from hastings.engine.block import copy_row, fill_row
-from hastings.jit import helper
+from hastings.engine.pointers import address_of, at
+from hastings.jit import cached, helper, inline
 from hastings.model.transforms import invert_row, transform_row
 
 CLIP = 6.0
@@ -31,6 +33,8 @@ LOG_WEIGHT, LAWS, HEADER = 0, 1, 8
 COORDINATE, KIND, A, B, CENTRE, SHIFT, LOG_SPREAD, SKEW, GAIN, OFFSET, UNIT, FIRST_TERM, LAST_TERM = range(13)
 ROW, TERM = 13, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
 SPARE_ROWS = 4
+_TILE = 72
+"""Points that Python maps at a time. It keeps the rows in the cache, and is no power of two."""
 
 
 def scratch_rows(dim: int) -> int:
@@ -64,6 +68,17 @@ def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: in
             target[w] = vmath.fma(a * first[w], second[w] * third[w], target[w])
 
 
+@inline
+def _hinges(e: Any) -> tuple[Any, Any, Any]:
+    clipped = np.minimum(np.maximum(e, -CLIP), CLIP)
+    root = np.sqrt(1.0 + clipped * clipped)
+    return clipped, 0.5 * (root + clipped), 0.5 * (root - clipped)
+
+
+features = _hinges.py_func
+"""The three features of a whole array of e."""
+
+
 @helper
 def _features(component: np.ndarray, i: int, e: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
     if component[HEADER + ROW * (dim - 1) + LAST_TERM] > component[HEADER + ROW * i + LAST_TERM]:
@@ -71,9 +86,7 @@ def _features(component: np.ndarray, i: int, e: np.ndarray, scratch: np.ndarray,
         unit = component[HEADER + ROW * i + UNIT]
         source, factor = (scratch[i], 1.0 / unit) if unit else (e, 1.0)
         for w in range(n):
-            clipped = min(max(factor * source[w], -CLIP), CLIP)
-            root = math.sqrt(1.0 + clipped * clipped)
-            plain[w], up[w], down[w] = clipped, 0.5 * (root + clipped), 0.5 * (root - clipped)
+            plain[w], up[w], down[w] = _hinges(factor * source[w])
 
 
 @helper
@@ -154,3 +167,26 @@ def pull_back(component: np.ndarray, z: np.ndarray, x: np.ndarray, on: np.ndarra
         if row[UNIT]:
             _features(component, i, s, scratch, dim, n)
         invert_row(row[KIND], row[A], row[B], row[CENTRE], s, x[on[int(row[COORDINATE])]], n)
+
+
+def push_forward(component: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For Python: z and log w q(x) at ``(n, dim)`` points."""
+    n, dim = x.shape
+    result, work = np.empty((dim + 1, n)), np.zeros((2 * dim + SPARE_ROWS + scratch_rows(dim), _TILE))
+    _push_forward(component, np.ascontiguousarray(x, float), np.arange(dim), result, work)
+    return result[:dim].T, result[dim]
+
+
+@cached
+def _push_forward(component: np.ndarray, x: np.ndarray, on: np.ndarray, result: np.ndarray, work: np.ndarray) -> None:
+    dim, rows = len(on), at(address_of(work), work.shape, np.float64)
+    packed = at(address_of(component), len(component), np.float64)
+    tile, out, scratch = rows[:dim], rows[dim:], rows[2 * dim + SPARE_ROWS :]
+    for low in range(0, len(x), _TILE):
+        n = min(_TILE, len(x) - low)
+        for w in range(n):
+            for j in range(dim):
+                tile[j, w] = x[low + w, j]
+        log_density(packed, tile, on, out, scratch, n)
+        for j in range(dim + 1):
+            copy_row(out[j], result[j, low:], n)
