@@ -57,6 +57,11 @@ class ExactChain(MarkovChain):
         accepted, made = (self.stationary if len(self._closed) == 1 else self.target) @ self._tally
         return accepted / made if self._fractions is not None else min(float(accepted / made), 1.0)
 
+    @property
+    def acceptance_by_state(self) -> np.ndarray:
+        """For each state, the share of its proposals that are accepted. A new point in the same cell may be one."""
+        return self._tally[:, 0] / self._tally[:, 1]
+
     def balance(self, weights: Any = None, *, log: bool = False) -> Balance:
         """As for any chain, but ``weights`` is by default the target."""
         if weights is None:
