@@ -55,3 +55,7 @@ def test_the_examples_carry_the_published_tables():
 
 def test_gibbs_within_metropolis(run_script):
     assert_mean(run_script("eight_schools.py")["run"]["tau"], tau_moments()[0])
+
+
+def test_adaptive_metropolis(run_script):
+    assert_mean(run_script("adaptive_metropolis.py")["run"].draws[..., 1], -2)

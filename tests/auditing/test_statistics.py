@@ -5,7 +5,7 @@ import pytest
 
 from hastings.auditing.evidence import Family, weigh
 from hastings.auditing.marginals import Kind
-from hastings.auditing.references import Block, fit_copula
+from hastings.auditing.references import MovedBlock, fit_copula
 from hastings.auditing.tallies import Masses
 
 NONE = np.empty(0)
@@ -58,7 +58,7 @@ def test_a_reference_has_the_density_that_it_states(kind, values, small, large, 
     rng = np.random.default_rng(1)
     first = rng.exponential(size=2000)
     x = np.array([values(first), first + rng.normal(size=2000)])
-    block = Block(
+    block = MovedBlock(
         np.arange(2), (kind, Kind(NONE)), np.empty(0, int), np.empty((0, 2)), np.outer([-np.inf, np.inf], [1, 1])
     )
     points = fit_copula(block, x, x, np.ones(2000), 2000, rng).draw(rng, 200_000)

@@ -1,4 +1,4 @@
-"""A block of walkers as a kernel sees it, and how the step loop reaches a kernel.
+"""A block of walkers as a kernel sees it, and how a kernel is compiled.
 
 A kernel is the compiled part of one proposal. Each is compiled and cached by itself and called through its address,
 so a run pays only for the proposals that it uses. Arrays are ``(rows, stride)``, with the ``n`` walkers along a row.

@@ -54,7 +54,7 @@ def sample(
         init: A scalar, one point, or one point for each walker.
         bounds: ``(low, high)`` for each parameter, or one pair for all. The function is never called outside them.
         names: Of the parameters.
-        move: A move or a bare proposal. Left out, the default move searches for modes and tunes itself.
+        move: A move or a bare proposal. Left out, ``moves.Fitted()`` searches for modes and tunes itself.
         walkers: How many independent chains step together: 32, or one for each point of ``init``.
         warmup: Steps that tune and are discarded. Left out, as many as the walkers need.
         draws: Kept draws for each walker. Beside ``ess``, the most that may be kept.
