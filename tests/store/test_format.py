@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from saving import contents, small, unconverged
-from support import assert_mean
 
 import hastings as hs
 from hastings.results.facts import Facts, Parameter
@@ -57,21 +56,12 @@ def test_the_saved_run_with_blobs_and_a_ladder_opens_whole():
     assert run.summary()["β"].mean == pytest.approx(run["β"].mean())
 
 
-@pytest.mark.filterwarnings("ignore:Since the run was saved")
-def test_the_saved_run_can_be_extended(tmp_path):
-    """If this fails after a change to the sampler's state, translate the old state, or raise ``STATE_LAYOUT``."""
-    run = line_run(shutil.copytree(SAVED / "line", tmp_path / "line"), 600)
-    np.testing.assert_array_equal(run.draws[:, :12], hs.load(SAVED / "line").draws)
-    assert_mean(run["a"], 1)
-    assert_mean((run["β"] + 2) ** 2, 1)
-
-
-@pytest.mark.filterwarnings("ignore:Since the run was saved")
-def test_the_saved_fit_of_the_default_move_is_still_understood(tmp_path):
-    """As above, for a change to how the fit is packed."""
-    run = modes_run(shutil.copytree(SAVED / "modes", tmp_path / "modes"), 3000)
-    assert run.converged and run.acceptance_rate > 0.5
-    np.testing.assert_array_equal(run.draws[:, :20], hs.load(SAVED / "modes").draws)
+@pytest.mark.parametrize(("name", "resume"), [("line", line_run), ("modes", modes_run)])
+def test_a_run_of_an_earlier_sampler_is_not_resumed_and_stays_as_it_is(tmp_path, name, resume):
+    path = shutil.copytree(SAVED / name, tmp_path / name)
+    with pytest.raises(hs.HastingsError, match="saved by hastings 0.1.0"):
+        resume(path, 600)
+    assert contents(path).items() >= contents(SAVED / name).items()
 
 
 def test_the_saved_runs_of_labels_modes_and_particles_open_whole():

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from hastings import moves, proposals
+from hastings.adaptation.scales import ScaleAdapter
 from hastings.explorer.fields import Fields
 from hastings.explorer.gallery import GALLERY
 from hastings.explorer.subject import Subject, from_formula, within
 from hastings.model.space import read_bounds
+from hastings.moves.program import BoundMove, Program
 from hastings.proposals.walk import BOUNDARIES
 
 WALKS = {"gaussian": proposals.Gaussian, "uniform": proposals.Uniform, "student": proposals.Student}
@@ -92,9 +94,14 @@ def usual_width(subject: Subject, proposal: str) -> float:
     return 1.0 if proposal == "log-normal" else subject.width / 2 if proposal == "langevin" else subject.width
 
 
+def unscaled_parts(program: Program) -> list[BoundMove]:
+    """Those that leave their proposal's scale to warm-up."""
+    return [part for part in program.parts if isinstance(part.adapter, ScaleAdapter) and not part.adapter.frozen]
+
+
 def has_width(subject: Subject, proposal: str) -> bool:
     if proposal == "own":
-        return any(tunable and tunable.given is None for tunable in subject.bind(subject.move).tunables)
+        return bool(unscaled_parts(subject.bind(subject.move)))
     return proposal not in ("lattice", "table")
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from hastings.adaptation.scales import ScaleAdapter
 from hastings.adaptation.tunings import Tunings
 from hastings.engine.block import OK, Block, Kernel, fill_row
 from hastings.engine.plan import BARKER, FORCED, Plan, Update, map_updates
@@ -16,7 +15,7 @@ from hastings.engine.streams import seed_streams
 from hastings.errors import InputError
 from hastings.execution.jobs import Advance, Advanced, Evaluate
 from hastings.explorer.fields import Fields
-from hastings.explorer.setup import Setup, build_move
+from hastings.explorer.setup import Setup, build_move, unscaled_parts
 from hastings.explorer.subject import Subject
 from hastings.model.compiling import build_model
 from hastings.model.density import describe_density
@@ -83,8 +82,9 @@ def build_stepper(subject: Subject, move: Any, width: float = 1.0, drop_term: bo
     described = describe_density(subject.log_density, site.args, site.kwargs, subject.vectorized, space, site.start[0])
     model = build_model(space, (described.density, *program.functions), () if subject.compiled else (0,))
     scale = np.broadcast_to(width * subject.units, space.dim)
-    unset = [part for part in program.parts if isinstance(part.adapter, ScaleAdapter) and not part.adapter.frozen]
-    plan = program.plan(Tunings({(part.number, 0): {"scale": scale[list(part.on)]} for part in unset}))
+    plan = program.plan(
+        Tunings({(part.number, 0): {"scale": scale[list(part.on)]} for part in unscaled_parts(program)})
+    )
     if drop_term:
         plan = Plan(map_updates(lambda update: replace(update, correct=_forget_term), plan.step))
     return Stepper(program, model, plan)

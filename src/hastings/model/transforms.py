@@ -27,13 +27,13 @@ class Transforms:
     def apply(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """s and log |ds/dx| for each coordinate of ``(..., dim)`` points."""
         s, log_slope = x.copy(), np.zeros(x.shape)
-        for j in np.flatnonzero(self.kind):
+        for j in np.flatnonzero(self.kind).tolist():
             s[..., j], log_slope[..., j] = self._column(j, x, inverse=False)
         return s, log_slope
 
     def invert(self, s: np.ndarray) -> np.ndarray:
         x = s.copy()
-        for j in np.flatnonzero(self.kind):
+        for j in np.flatnonzero(self.kind).tolist():
             x[..., j] = self._column(j, s, inverse=True)[0]
         return x
 
