@@ -1,9 +1,11 @@
 """The two jobs that any worker does with a model. Running one changes nothing, so it can be run again."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from hastings.compile.library import budget
 from hastings.compile.python import ErrorLog
 from hastings.engine.block import ABORTED, INFINITE, NOT_INTEGER, OK
 from hastings.engine.layout import Decision, Workspace
@@ -39,10 +41,12 @@ class Evaluate:
 
     points: np.ndarray
     forgiving: bool
+    most_turns: int | None = None
 
     def run(self, model: Model) -> tuple[np.ndarray, Ledger]:
         errors, show = ErrorLog(self.forgiving), model.space.show
-        values = model.call(0, self.points.T, np.empty(0), np.empty(0), errors).T
+        with _within(self.most_turns):
+            values = model.call(0, self.points.T, np.empty(0), np.empty(0), errors).T
         if (infinite := values[:, 0] == np.inf).any():
             raise _infinite(show(self.points[infinite.argmax()]))
         nan = np.isnan(values[:, 0])
@@ -78,6 +82,7 @@ class Advance:
     """Where to record, for a worker that shares the caller's memory."""
     explain: bool = False
     """Whether to report the last decision too. For a job of one walker."""
+    most_turns: int | None = None
 
     def run(self, model: Model) -> Advanced:
         plan, space, out = self.plan, model.space, self.out
@@ -91,14 +96,19 @@ class Advance:
         schedule = np.array([self.step, self.steps, self.phase, self.thin, self.first, *record], np.int64)
         tally, counts, points = plan.empty_tally(), np.zeros(3, np.int64), np.zeros((2, space.dim))
         limits, frame = np.ascontiguousarray(space.limits), workspace.frame.ctypes.data
-        status = run_steps(
-            plan.table, functions.ctypes.data, limits, state, streams, schedule, frame, tally, counts, points
-        )
+        with _within(self.most_turns):
+            status = run_steps(
+                plan.table, functions.ctypes.data, limits, state, streams, schedule, frame, tally, counts, points
+            )
         evaluations, nans, culprit = counts.tolist()
         if status != OK:
             raise _failure(model, status, plan.table[culprit]["calls"], points[0], errors)
         ledger = Ledger(evaluations, nans, space.show(points[1]) if nans else "", errors.forgiven, errors.example)
         return Advanced(state, streams, out, tally, ledger, workspace.last_decision() if self.explain else None)
+
+
+def _within(most_turns: int | None) -> contextlib.AbstractContextManager[object]:
+    return contextlib.nullcontext() if most_turns is None else budget.limit(most_turns)
 
 
 def _failure(model: Model, status: int, which: int, point: np.ndarray, errors: ErrorLog) -> BaseException:

@@ -5,6 +5,7 @@ The clock decides only where the cuts fall. Walkers are independent, so the draw
 
 import math
 import time
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,6 +59,8 @@ class Local:
 class Runner:
     def __init__(self, model: Model, backend: Backend) -> None:
         self.model, self.backend = model, backend
+        self.most_turns: int | None = None
+        """While it is set, a compiled call whose loops take more turns gives -inf. For a search only."""
         # Seconds of one worker for one point, or for one operation on one walker.
         self._cost: dict[type, float] = {}
         self._last_steps = 0
@@ -67,7 +70,7 @@ class Runner:
         backend, cost = self.backend, self._cost.get(Evaluate)
         count = backend.slots * max(int(backend.span / cost), 1) if cost else backend.slots
         points = points[: max(count, 1024) if self.model.wants_whole_crowd else count]
-        jobs = [Evaluate(points[piece], forgiving) for piece in self._cut(len(points), cost)]
+        jobs = [Evaluate(points[piece], forgiving, self.most_turns) for piece in self._cut(len(points), cost)]
         values, ledgers = zip(*self._timed(jobs, len(points)), strict=True)
         return np.concatenate(values), sum(ledgers, Ledger())
 
@@ -86,7 +89,8 @@ class Runner:
         work, cost = steps * len(plan.operations), self._cost.get(Advance) or self._cost.get(Evaluate)
         pieces = self._cut(crowd.walkers, cost * work if cost and Advance in self._cost else cost)
         shared = (crowd.step, steps, phase, thin, out.shape[1], forgiving)
-        jobs = [Advance(plan, crowd.state[:, p], crowd.streams[:, p], p.start, *shared, out[..., p]) for p in pieces]
+        job_for = partial(Advance, plan, most_turns=self.most_turns)
+        jobs = [job_for(crowd.state[:, p], crowd.streams[:, p], p.start, *shared, out[..., p]) for p in pieces]
         results = self._timed(jobs, work * crowd.walkers)
         self._last_steps = max(self._last_steps, steps)
         for job, result in zip(jobs, results, strict=True):
