@@ -40,6 +40,8 @@ class Block(NamedTuple):
     streams: np.ndarray
     on: np.ndarray
     params: np.ndarray
+    gradients: np.ndarray
+    """One number, to which a kernel adds its calls of the gradient."""
     calls: int
     n: int
     dim: int
@@ -48,7 +50,7 @@ class Block(NamedTuple):
 
 _ROWS, _ROW, _MARKS = types.float64[:, ::1], types.float64[::1], types.int64[::1]
 _BLOCK = types.NamedTuple(
-    [_ROWS, _ROWS, _ROW, _MARKS, _MARKS, _ROW, _MARKS, _ROWS, _ROWS, _ROW, types.uint64[:, ::1], _MARKS, _ROW]
+    [_ROWS, _ROWS, _ROW, _MARKS, _MARKS, _ROW, _MARKS, _ROWS, _ROWS, _ROW, types.uint64[:, ::1], _MARKS, _ROW, _MARKS]
     + [types.int64] * 4,
     Block,
 )

@@ -20,7 +20,7 @@ _TILE_WIDTH, _STRIDE, _DIM, _WIDTH, _STATE_ROWS, _WORK_ROWS, _OPERATIONS = range
 _STATE, _IDS, _STREAMS, _SOME, _SOME_IDS, _SOME_STREAMS, _SPARE, _INDEX, _CHOICES = range(7, 16)
 _RATIO, _LIVE, _STATISTIC, _U, _PICKED, _Y, _PACKED, _WORK = range(16, 24)
 _X, _X_IDS, _X_STREAMS, _N, _STEP, _ON, _SIZE, _PARAMS, _PARAM_COUNT, _CALLS = range(24, 34)
-_FRAME_SIZE = 34
+_GRADIENTS, _FRAME_SIZE = 34, 35
 
 _CACHE_LINE = 8
 """In numbers of 8 bytes."""
@@ -74,6 +74,11 @@ class Workspace:
         self.frame = np.zeros(_FRAME_SIZE, np.int64)
         self.frame[:_STATE] = tile_width, stride, dim, width, state_rows, plan.work_rows, len(plan.operations)
         self.frame[list(rows)] = aligned + 8 * stride * np.cumsum([0, *rows.values()])[:-1]
+
+    @property
+    def gradients(self) -> int:
+        """How many the kernels have asked for."""
+        return int(self.frame[_GRADIENTS])
 
     def last_decision(self) -> Decision:
         """Of the first walker."""
@@ -132,6 +137,7 @@ def block_of(address: int) -> Block:
         at(frame[_X_STREAMS], (4, stride), np.uint64),
         at(frame[_ON], frame[_SIZE], np.int64),
         at(frame[_PARAMS], frame[_PARAM_COUNT], np.float64),
+        frame[_GRADIENTS:],
         frame[_CALLS],
         frame[_N],
         frame[_DIM],

@@ -33,6 +33,10 @@ class Update:
     rule: int = METROPOLIS
     name: str = ""
     """Tells apart the updates of a move that has several."""
+    gradients: float = 0.0
+    """About how many calls of the gradient it makes for one walker."""
+    grain: int = 1
+    """Fewer walkers than this cost its kernel as much as this many."""
 
     # The rest is filled in when the move takes its place in a run.
     part: int = 0
@@ -105,6 +109,8 @@ class Plan:
         self._tally_starts = np.cumsum([0, *(operation.tally_rows for operation in self.operations)])
         self.updates = [operation for operation in self.operations if isinstance(operation, Update)]
         self.work_rows = max(update.work_rows for update in self.updates)
+        self.grain = max(update.grain for update in self.updates)
+        self.calls = len(self.operations) + sum(update.gradients for update in self.updates)  # in one walker's step
 
     def _lay_out(self, operations: Sequence[Operation], guard: tuple[int, int]) -> None:
         for operation in operations:

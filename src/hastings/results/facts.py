@@ -56,6 +56,7 @@ class Facts:
     warmup: int = 0
     evaluations: int = 0
     warmup_evaluations: int = 0
+    gradient_evaluations: int = 0
     move: str = ""
     parts: tuple[Part, ...] = ()
     modes: tuple[Mode, ...] = ()

@@ -75,6 +75,11 @@ class Run(Draws):
         return self.facts.warmup_evaluations
 
     @property
+    def gradient_evaluations(self) -> int:
+        """Those of ``evaluations`` that also gave a gradient."""
+        return self.facts.gradient_evaluations
+
+    @property
     def compiled(self) -> bool:
         return self.facts.compiled
 
