@@ -16,8 +16,9 @@ from hastings.execution.threads import Threads
 from hastings.particles import sites
 from hastings.particles.arguments import positive
 from hastings.particles.run import LocalRun
-from hastings.particles.sites import Bound, Model
+from hastings.particles.sites import SiteModel, WithArgs
 from hastings.particles.sweeper import BUDGET, Sweeper, Walker, lengths
+from hastings.particles.symmetry import audit_change
 from hastings.particles.updates import ACCEPTED, ENERGY, SQUARES, Updates, compile_updates
 from hastings.results.facts import Facts
 from hastings.sampling.loop import count, drive
@@ -46,9 +47,10 @@ def sample_local(
 ) -> LocalRun:
     """Sample exp(-E / temperature) over an array of sites. ``init`` is that array, or ``init(rng)`` makes one.
 
-    ``change(rng, state, site)`` proposes a site's new value, and must be symmetric. ``difference(state, site, value)``
-    is the rise in E if the site took that value. ``site`` is an index, or a tuple of them, into the first ``site_axes``
-    axes (all, if left out). A function with further required parameters is passed ``args`` too.
+    ``change(rng, state, site)`` proposes a site's new value. Unless it is symmetric, it returns ``(value, log_ratio)``,
+    with log q(old | new) - log q(new | old); either claim is audited. ``difference(state, site, value)`` is the rise in
+    E if the site took that value. ``site`` is an index, or a tuple of them, into the first ``site_axes`` axes (all, if
+    left out). A function with further required parameters is passed ``args`` too.
 
     A sweep is as many trials as there are sites. Each gives a draw of ``"energy"`` per site, and of each function of
     the state in ``observe``. ``energy(state)`` is the total: it checks the differences, and is called only a few times.
@@ -68,14 +70,14 @@ def sample_local(
         axes = count(site_axes, "site_axes", 1) or starts.ndim - 1
         if axes >= starts.ndim:
             raise InputError(f"site_axes is {axes}, and init has shape {starts.shape[1:]}: give fewer.")
-        model = Model(
-            Bound.of(change, 3, args),
-            Bound.of(difference, 3, args),
-            Bound.of(energy, 1, args) if energy else None,
-            {name: Bound.of(function, 1, args) for name, function in observe.items()},
+        model = SiteModel(
+            WithArgs.of(change, 3, args),
+            WithArgs.of(difference, 3, args),
+            WithArgs.of(energy, 1, args) if energy else None,
+            {name: WithArgs.of(function, 1, args) for name, function in observe.items()},
             starts.shape[1 : axes + 1],
         )
-        return _Lattice(seed, model, starts, temperature, warmup, pool)
+        return _Lattice(seed, model.as_called(starts[0]), starts, temperature, warmup, pool)
 
     with contextlib.closing(Threads(threads)) as pool:
         return drive(
@@ -92,7 +94,7 @@ def _stack(starts: list[Any]) -> np.ndarray:
 
 class _Lattice(Sweeper):
     def __init__(
-        self, seed: int, model: Model, starts: np.ndarray, temperature: float, warmup: int, threads: Threads
+        self, seed: int, model: SiteModel, starts: np.ndarray, temperature: float, warmup: int, threads: Threads
     ) -> None:
         names = ["energy" if model.energy else "energy_change", *model.observers]
         super().__init__(seed, names, math.prod(model.shape), len(starts), warmup, threads)
@@ -102,6 +104,7 @@ class _Lattice(Sweeper):
             if walker["sums"][ENERGY] == math.inf:
                 raise InputError("The energy of init is infinite: give a start that is allowed.")
         sites.check(model, starts[0])
+        self.notes = audit_change(model, starts[0], temperature)
         self.updates, self.compiled = Updates(model, 1 / temperature), True
         try:
             self.updates = compile_updates(self.updates, starts[0])
@@ -143,7 +146,9 @@ class _Lattice(Sweeper):
             for walker in self.crowd:
                 self._recount(walker)
         extras = {"result": "local", "size": self.trials, "temperature": self.temperature}
-        return self.common_facts("change", self.compiled, extras=extras | {"states": self.stacked("state")})
+        return self.common_facts(
+            "change", self.compiled, extras=extras | {"states": self.stacked("state")}, notes=tuple(self.notes)
+        )
 
     def _recount(self, walker: Walker) -> float:
         total, (running, _, squares) = self.model.total(walker["state"]), walker["sums"]

@@ -2,9 +2,8 @@
 
 import inspect
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,17 @@ import numpy as np
 from hastings.errors import DensityError
 
 _TRIALS = 32
-_REPEATS = 400
 
 
 @dataclass(frozen=True)
-class Bound:
+class WithArgs:
     """A user's function, with the run's ``args`` if it needs more than its leading arguments."""
 
     function: Callable[..., Any]
     args: tuple[Any, ...]
 
     @classmethod
-    def of(cls, function: Callable[..., Any], leading: int, args: tuple[Any, ...]) -> "Bound":
+    def of(cls, function: Callable[..., Any], leading: int, args: tuple[Any, ...]) -> "WithArgs":
         try:
             inspect.signature(getattr(function, "py_func", function)).bind(*[None] * leading)
         except TypeError:
@@ -35,13 +33,34 @@ class Bound:
 
 
 @dataclass(frozen=True)
-class Model:
-    change: Bound
-    difference: Bound
-    energy: Bound | None
-    observers: dict[str, Bound]
+class SiteModel:
+    change: WithArgs
+    difference: WithArgs
+    energy: WithArgs | None
+    observers: dict[str, WithArgs]
     shape: tuple[int, ...]
     """Of the sites."""
+    weighted: bool = False
+    """Whether ``change`` returns ``(value, log_ratio)``."""
+
+    def as_called(self, state: np.ndarray) -> "SiteModel":
+        """With ``weighted`` as one call shows it."""
+        site = (0,) * len(self.shape) if len(self.shape) > 1 else 0
+        return replace(self, weighted=_is_pair(self.change(np.random.default_rng(0), state.copy(), site), state[site]))
+
+    def propose(self, rng: np.random.Generator, state: np.ndarray, site: Any) -> tuple[Any, float]:
+        """A value and its log q(old | new) - log q(new | old)."""
+        given = self.change(rng, state, site)
+        if _is_pair(given, state[site]) != self.weighted:
+            raise DensityError("change returned (value, log_ratio) in some calls alone: return a log_ratio in all.")
+        if not self.weighted:
+            return given, 0.0
+        if not (_is_real(given[1]) and given[1] < math.inf):
+            raise DensityError(f"change gave the log_ratio {given[1]} at site {site}: return one number, or -inf.")
+        return given[0], float(given[1])
+
+    def rise(self, state: np.ndarray, site: Any, value: Any) -> float:
+        return _number(self.difference(state, site, value), f"difference at site {site}")
 
     def trials(self, state: np.ndarray) -> Iterator[tuple[np.ndarray, Any, Any, float]]:
         """A short walk from ``state`` that takes every finite change: the state, a site, its value and the difference.
@@ -53,8 +72,8 @@ class Model:
             place = rng.integers(-1, 1, len(self.shape)) % self.shape if trial % 2 else rng.integers(self.shape)
             site = tuple(place.tolist()) if len(place) > 1 else int(place[0])
             before = state.copy()
-            value = self.change(rng, state, site)
-            difference = _number(self.difference(state, site, value), f"difference at site {site}")
+            value, _ = self.propose(rng, state, site)
+            difference = self.rise(state, site, value)
             if not np.array_equal(state, before):
                 raise DensityError("change or difference edited the state: return the new value and leave it as it is.")
             yield state, site, value, difference
@@ -65,10 +84,10 @@ class Model:
         return _number(self.energy(state.copy()), "energy") if self.energy else 0.0
 
 
-def check(model: Model, start: np.ndarray) -> None:
-    """Raise if the difference is not that of the energy, or the change is seen to be asymmetric."""
+def check(model: SiteModel, start: np.ndarray) -> None:
+    """Raise if the difference is not that of the energy."""
     total = model.total(start)
-    for trial, (state, site, value, difference) in enumerate(model.trials(start)):
+    for state, site, value, difference in model.trials(start):
         after = state.copy()
         after[site] = value
         if not np.allclose(after[site], value, rtol=1e-6, atol=1e-30):
@@ -80,11 +99,9 @@ def check(model: Model, start: np.ndarray) -> None:
                 raise DensityError(f"{where}, and energy changes by {new - total:.10g}: make them agree.")
             total = new if difference < math.inf else total
         elif difference < math.inf:
-            back = _number(model.difference(after, site, state[site]), f"difference at site {site}")
+            back = model.rise(after, site, state[site])
             if not math.isclose(back, -difference, rel_tol=1e-4, abs_tol=1e-6):
                 raise DensityError(f"{where}, and for the way back {back:.10g}: they must be opposite.")
-        if trial < 8:
-            _check_symmetry(model, state, after, site)
 
 
 def rounding(state: np.ndarray) -> float:
@@ -92,22 +109,16 @@ def rounding(state: np.ndarray) -> float:
     return 1e-5 if state.dtype.kind in "fc" and np.finfo(state.dtype).bits < 64 else 1e-11
 
 
-def _check_symmetry(model: Model, state: np.ndarray, after: np.ndarray, site: Any) -> None:
-    """Count how often each of two values proposes the other. Continuous values never repeat, and pass."""
-    rng, counts = np.random.default_rng(1), []
-    for source, target in ((state, after), (after, state)):
-        values = Counter(np.array(model.change(rng, source, site), state.dtype).tobytes() for _ in range(_REPEATS))
-        counts.append(values[target[site].tobytes()])
-    there, back = counts
-    if state.dtype.kind in "biu" and abs(there - back) > 6 * math.sqrt(there + back):
-        raise DensityError(
-            f"change is not symmetric: at site {site}, {state[site]} proposed {after[site]} in {there} of {_REPEATS} "
-            f"calls, and the reverse came in {back}. Propose both equally often, and give a forbidden value an "
-            "infinite difference."
-        )
+def _is_pair(given: Any, old: Any) -> bool:
+    """A site that holds two numbers may get them as a tuple, but then the first has not the site's own shape."""
+    return isinstance(given, tuple) and len(given) == 2 and np.shape(given[0]) == np.shape(old)
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, float | np.integer) or not np.ndim(value) and np.asarray(value).dtype.kind in "biuf"
 
 
 def _number(value: Any, name: str) -> float:
-    if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf" or not value > -math.inf:
+    if not (_is_real(value) and value > -math.inf):
         raise DensityError(f"The {name} is {value}: return one number, or inf for a forbidden state.")
     return float(value)

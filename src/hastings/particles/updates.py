@@ -20,15 +20,15 @@ from hastings.engine.accept import accepts
 from hastings.engine.streams import seed_streams
 from hastings.errors import DensityError, SlowWarning
 from hastings.jit import OPTIONS, cached, inline
-from hastings.particles.sites import Model
+from hastings.particles.sites import SiteModel
 
 ENERGY, ACCEPTED, SQUARES = range(3)
 """The running sums. The squares are those of the accepted differences, and set the scale of rounding errors."""
 _COMPARED = 300  # trials
 
 
-def _propose(rng: Any, state: np.ndarray, pending: np.ndarray, model: Model) -> tuple[int, float]:
-    """Put a new value in ``pending[0]``, and return where it would go in the flat state and the rise in energy.
+def _propose(rng: Any, state: np.ndarray, pending: np.ndarray, model: SiteModel) -> tuple[int, float, float]:
+    """Put a new value in ``pending[0]``, and return its place in the flat state, the rise in energy and its log ratio.
 
     Sites are picked at random: in a fixed order, a change that always flips could go round a closed cycle.
     """
@@ -36,14 +36,17 @@ def _propose(rng: Any, state: np.ndarray, pending: np.ndarray, model: Model) -> 
     for index, length in zip(place, model.shape, strict=True):
         number = number * length + index
     site = tuple(place) if len(place) > 1 else place[0]
-    value = pending[0] = model.change(rng, state, site)
+    value, log_ratio = model.change(rng, state, site) if model.weighted else (model.change(rng, state, site), 0.0)
+    if not log_ratio < math.inf:
+        raise DensityError("change gave a log_ratio of NaN or inf: return a number, or -inf.")
+    pending[0] = value
     rise = float(model.difference(state, site, value))
     if not rise > -math.inf:
         raise DensityError("difference returned NaN or -inf: return a number, or inf for a forbidden state.")
-    return number * pending.size, rise
+    return number * pending.size, rise, float(log_ratio)
 
 
-def _observe(state: np.ndarray, row: np.ndarray, model: Model) -> None:
+def _observe(state: np.ndarray, row: np.ndarray, model: SiteModel) -> None:
     for column, observer in enumerate(model.observers.values(), 1):
         row[column] = observer(state)
 
@@ -54,8 +57,8 @@ def _sweeper(propose: Any, observe: Any, accepts: Any) -> Any:
         flat, value = state.flat, pending.flat
         for _ in range(trials):
             u = 1 - rng.random()  # first, so that its logarithm is ready when the difference is
-            first, rise = propose(data[0], rng, state, pending)
-            if accepts(-beta * rise, u, False):
+            first, rise, log_ratio = propose(data[0], rng, state, pending)
+            if accepts(log_ratio - beta * rise, u, False):
                 for k in range(pending.size):
                     flat[first + k] = value[k]
                 energy, accepted, squares = energy + rise, accepted + 1, squares + rise * rise
@@ -104,7 +107,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @dataclass(frozen=True)
 class Updates:
-    model: Model
+    model: SiteModel
     beta: float
     native: Callable[..., None] | None = None
 
