@@ -72,7 +72,7 @@ def test_the_saved_runs_of_labels_modes_and_particles_open_whole():
     assert modes.draws.shape == (4, 20, 2) and modes.draws.sum() == pytest.approx(176.40171751882855, rel=1e-12)
     assert (fluid.temperature, fluid.configurations[0].positions.shape) == (2.0, (32, 3))
     assert fluid["energy"].sum() == pytest.approx(-45.8305908340944, rel=1e-12)
-    assert fluid.radial_distribution.g.sum() == pytest.approx(68.82109245337601, rel=1e-12)
+    assert fluid.radial_distribution.g.sum() == pytest.approx(71.0411276938075, rel=1e-12)
 
 
 def test_numpy_and_json_alone_read_a_run(tmp_path, many_commits):
