@@ -9,12 +9,13 @@ from collections.abc import Callable
 from types import CellType
 from typing import Any
 
+from hastings.compile.bytecode import generators
 from hastings.compile.bytecode.flow import JUMPS, YIELDED, accesses, cursor
 from hastings.compile.bytecode.states import RETURN, Frame
 from hastings.compile.library import containers
 from hastings.compile.library.calls import call, invoke
 from hastings.compile.library.containers import entries, items_of, sequence, truth
-from hastings.compile.library.operators import BINARY, COMPARISONS
+from hastings.compile.library.operators import BINARY, COMPARISONS, identical
 from hastings.compile.symbolic import objects, scalars
 from hastings.compile.symbolic.objects import TEXT, UNBOUND, Bound, Box, Closure, Thrown, is_known
 from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, current, throw, throw_if
@@ -176,11 +177,7 @@ def _binary(frame: Frame, instruction: Instruction) -> None:
 
 @_on("IS_OP")
 def _is(frame: Frame, instruction: Instruction) -> None:
-    a, b = frame.take(2)
-    if isinstance(a, scalars.Scalar) and a.python and a.kind == "b" and isinstance(b, bool):
-        frame.push(containers.python_bool(scalars.equal(a, b != instruction.arg)))
-    else:
-        frame.push((a is b) != instruction.arg)
+    frame.push(containers.python_bool(scalars.differ(identical(*frame.take(2)), bool(instruction.arg))))
 
 
 @_on("CONTAINS_OP")
@@ -251,6 +248,7 @@ def _unpack_starred(frame: Frame, instruction: Instruction) -> None:
 def _call(frame: Frame, args: Any, kwargs: dict[str, Any]) -> None:
     """Below the arguments lie the function and either its receiver or a null, in an order that varies by version."""
     function, *receiver = (value for value in frame.take(2) if value is not _NULL)
+    current().consumer = generators.consumer_of(frame)
     frame.push(invoke(function, (*receiver, *args), kwargs))
 
 
@@ -297,22 +295,20 @@ def _set_function_attribute(frame: Frame, instruction: Instruction) -> None:
 
 @_on("RETURN_GENERATOR")
 def _start_generator(frame: Frame, _: Instruction) -> None:
-    """A generator runs to its end at once, and keeps what it yields in a list."""
     frame.state.locals[YIELDED] = objects.new_list(())
     frame.push(None)
 
 
 @_on("YIELD_VALUE")
 def _yield(frame: Frame, _: Instruction) -> None:
-    objects.append(frame.state.locals[YIELDED], frame.pop())
+    frame.eager.give(frame, frame.pop())
     frame.push(None)
 
 
 @_on("RETURN_VALUE RETURN_CONST")
 def _return(frame: Frame, instruction: Instruction) -> None:
     value = frame.pop() if instruction.opname == "RETURN_VALUE" else _literal(instruction.argval)
-    yielded = frame.state.locals.get(YIELDED)
-    frame.branch(True, RETURN, [value if yielded is None else sequence(yielded)])
+    frame.branch(True, RETURN, [frame.eager.result(frame) if frame.eager else value])
 
 
 # Jumps
@@ -333,6 +329,7 @@ def _jump_if(frame: Frame, instruction: Instruction) -> None:
 @_on("FOR_ITER")
 def _for(frame: Frame, instruction: Instruction) -> None:
     stack, variables = frame.state.stack, frame.state.locals
+    objects.require_fresh(stack[-1])
     position = variables.get(cursor(frame.at), 0)
     effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=True)
     frame.branch(scalars.truth(position >= stack[-1].length), instruction.argval, [*stack, None][: len(stack) + effect])

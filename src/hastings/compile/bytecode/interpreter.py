@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from types import FunctionType
 from typing import Any
 
-from hastings.compile.bytecode import states
+from hastings.compile.bytecode import generators, states
 from hastings.compile.bytecode.flow import cursor, flow_of
 from hastings.compile.bytecode.instructions import execute
 from hastings.compile.bytecode.states import RETURN, Frame, State
-from hastings.compile.library import budget
-from hastings.compile.library.purity import is_rewrite, is_users, place_in
+from hastings.compile.library import advice, budget, catalogue  # noqa: F401
+from hastings.compile.library.purity import is_rewrite, is_users
 from hastings.compile.symbolic import objects
 from hastings.compile.symbolic.merging import Clash, Sample, layout_of
 from hastings.compile.symbolic.objects import UNBOUND, Box, Closure, Forks, Thrown
@@ -37,12 +37,19 @@ def interpret(function: Closure | FunctionType, args: tuple[Any, ...], kwargs: d
     variables = _bind(function, args, kwargs)
     state = State(trace.code.block, variables, [], trace.heap)
     frame = Frame(function, flow_of(function.code), trace.site(), trace.tick(), trace.guarded, state, *args[:1])
+    if function.code.co_flags & inspect.CO_GENERATOR:
+        frame.eager = generators.Eager.of(trace.consumer, variables)
     outer = trace.path, trace.count, trace.raised
     trace.frames.append(frame)
     try:
+        if trace.raising_settings and not str(function.globals.get("__name__")).startswith("hastings."):
+            raise SideEffect(
+                f"{trace.raising_settings[0]} is in force, and compiled code raises no such error",
+                "set it to 'ignore' or 'warn' for the run, and test results with np.isfinite",
+            )
         ends = states.merge(frame, RETURN, _walk(frame, 0, [state], frozenset(frame.flow.rank))[RETURN])
     except Refusal as refusal:
-        refusal.place = refusal.place or place_in(function.code, function.globals, frame.flow.instructions[frame.at])
+        advice.locate(refusal, function.code, function.globals, frame.flow.instructions[frame.at])
         raise
     finally:
         trace.frames.pop()
@@ -99,14 +106,18 @@ def _step(frame: Frame, at: int, state: State) -> list[tuple[int, State]]:
     state.resume()
     frame.state, frame.at, frame.edges = state, at, []
     trace.path, trace.count, trace.raised = (*frame.path, at), 0, []
+    trace.consumer = None
+    ours = is_rewrite(frame.function.globals)
+    on_purpose = ours and frame.flow.instructions[at].opname == "RAISE_VARARGS"
     trace.guarded = frame.guarded or handler is not None
     try:
         # A path that must end in an uncaught exception need not compile: Python repeats the call.
         throw_if(at not in frame.flow.hopeful and not trace.guarded and len(frame.flow.hopeful) > 1, None)
         execute(frame, frame.flow.instructions[at])
     except Unreachable as end:
-        # In a library's code, these say that our values are not quite what it expects. No ``except`` may hide that.
-        if end.args in ((TypeError,), (AttributeError,)) and handler is None and not is_users(frame.function.globals):
+        # Such an exception says that our values are not quite what the code expects. No ``except`` may hide that.
+        slip = any(end.args) and not on_purpose if ours else end.args in ((TypeError,), (AttributeError,))
+        if slip and handler is None and not is_users(frame.function.globals):
             raise Refusal("this call has no compiled form") from None
     except Refusal:
         raise
@@ -119,9 +130,13 @@ def _step(frame: Frame, at: int, state: State) -> list[tuple[int, State]]:
             frame.edges.append((to, State(block, dict(state.locals), [*state.stack[:-1], value], heap)))
         if not isinstance(top, Forks):
             frame.edges.append((to, state))
-    for block, heap, error_type in trace.raised:
-        if handler is None:
-            frame.escaped.append((block, heap, error_type))
+    for block, heap, error_type, meant in trace.raised:
+        meant = on_purpose or (ours and meant)
+        if handler is None and ((ours and not meant) or (frame.eager and frame.eager.early)):
+            trace.code.block = block  # the original might not have raised this, so Python has to decide
+            trace.code.jump(trace.code.failure)
+        elif handler is None:
+            frame.escaped.append((block, heap, error_type, meant))
         else:
             stack = [*state.stack[: handler.depth], *[None] * handler.lasti, Thrown(error_type)]
             frame.edges.append((handler.target, State(block, dict(state.locals), stack, heap)))
@@ -183,6 +198,7 @@ def _circle(frame: Frame, head: int, state: State, site: Site, counted: bool) ->
         states.prune(frame, head, back)
         back.resume()
         now = back.variables()
+        objects.require_fresh(tuple(back.stack))
         for key in states.keys_of([state, back]):
             sample = now.get(key, UNBOUND), back.heap
             if isinstance(key, Box) and key.type is list and not key.pile and len(now[key]) != len(variables[key]):

@@ -42,7 +42,11 @@ class Frame:
     receiver: Any = None  # the first argument, for ``super()``
     at: int = 0
     edges: list[tuple[int, State]] = field(default_factory=list)
-    escaped: list[tuple[BasicBlock, Heap, type]] = field(default_factory=list)
+    escaped: list[tuple[BasicBlock, Heap, type, bool]] = field(default_factory=list)
+    eager: Any = None  # for a generator: how it is run ahead of its consumer
+
+    def live_values(self) -> list[Any]:
+        return [*self.state.stack, *(self.state.locals.get(name) for name in self.flow.live[self.at])]
 
     def push(self, *values: Any) -> None:
         self.state.stack.extend(values)
@@ -82,9 +86,7 @@ def send(channels: dict[Any, Channel], state: State, to: BasicBlock) -> None:
     """End a path by handing its variables over."""
     state.resume()
     variables = state.variables()
-    held = list(variables.values())
-    for caller in current().frames[:-1]:
-        held += [*caller.state.stack, *(caller.state.locals.get(name) for name in caller.flow.live[caller.at])]
+    held = [*variables.values(), *(value for caller in current().frames[:-1] for value in caller.live_values())]
     names = Counter(identity(part) for value in held for part in parts(value))
     steps = [step for key in channels if key in variables for step in channels[key].send(variables[key], names)]
     for step in steps:

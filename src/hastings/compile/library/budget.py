@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from hastings import interrupts
+from hastings.compile.library import purity
 from hastings.compile.library.calls import invoke
 from hastings.compile.library.rules import primitive
 from hastings.compile.symbolic import foreign, scalars
 from hastings.compile.symbolic.objects import Forks
-from hastings.compile.symbolic.scalars import Variable, kind_of
-from hastings.compile.symbolic.trace import Unreachable, code, current, throw, throw_if
+from hastings.compile.symbolic.scalars import Scalar, Variable, kind_of
+from hastings.compile.symbolic.trace import Refusal, Unreachable, code, current, throw, throw_if
 
 FREE_TURNS = 1024  # a call this short never asks, so it costs nothing and no limit applies to it
 _LONGEST_SILENCE = 2**16  # turns between questions: even the cheapest loop then spends only 2% of its time on them
@@ -83,6 +84,8 @@ def invoke_metered(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     with contextlib.suppress(Unreachable):
         result = invoke(function, args, kwargs)
         ends = result.outcomes if isinstance(result, Forks) else [(code().block, trace.heap, result)]
+    if not ends:
+        raise Refusal("every call of it raises, or takes a step that only Python can", "call it in Python to see why")
     for block, heap, value in ends:
         code().block = block
         if meter.may_overflow:
@@ -129,6 +132,12 @@ def spend(turns: Any = 1) -> None:
     throw_if(due <= _INTERRUPTED, None)
     out.jump(onward)
     out.block = onward
+
+
+def spend_for_user(turns: Any) -> None:
+    """The loops of a rewrite are no longer than its data, unless it says so itself."""
+    if isinstance(turns, Scalar) and not purity.called_by_rewrite():
+        spend(turns)
 
 
 @primitive()

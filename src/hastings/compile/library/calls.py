@@ -1,5 +1,6 @@
 """The meaning of a call: done now if it is pure and its arguments are known, else by a rule, else followed inside."""
 
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -12,16 +13,47 @@ from numba.core.dispatcher import Dispatcher
 
 from hastings.compile.library import purity
 from hastings.compile.library.rules import rule_for
-from hastings.compile.symbolic import arrays, foreign, objects
+from hastings.compile.symbolic import arrays, dtypes, foreign, objects, scalars
+from hastings.compile.symbolic.arrays import Array
 from hastings.compile.symbolic.objects import Bound, Closure, Entries, Forks, Thrown, is_known, thaw
-from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, Unreachable, current, throw
+from hastings.compile.symbolic.scalars import kind_of
+from hastings.compile.symbolic.trace import Refusal, SideEffect, Symbol, Unreachable, current, throw, throw_if
 
 _LONGEST_ITERATOR = 10**6
 _CACHED = type(functools.cache(len))
+# NumPy hands these over to the method of a Series. Its other functions, and SciPy's, see only the values.
+_SERIES_METHODS = {"amax": "max", "amin": "min", "around": "round"} | {
+    name: name
+    for name in [
+        "all",
+        "any",
+        "argmax",
+        "argmin",
+        "argsort",
+        "clip",
+        "cumprod",
+        "cumsum",
+        "max",
+        "mean",
+        "min",
+        "prod",
+        "repeat",
+        "round",
+        "squeeze",
+        "std",
+        "sum",
+        "take",
+        "transpose",
+        "var",
+    ]
+}
+# Functions of NumPy that cannot be followed, and whose versions in Numba agree with it on finite float64 and int64.
+_FROM_NUMBA = "eigvalsh pinv cond lstsq matrix_rank"
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """``invoke``, for a caller that can follow one path only."""
+    current().consumer = None
     result = invoke(function, args, kwargs)
     if isinstance(result, Forks):
         raise Refusal("a function returns unlike things, by the path taken", "return one type throughout")
@@ -41,8 +73,18 @@ def invoke(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     known = not (rule and rule.always) and is_known((*args, *kwargs.values()))
     if known and purity.is_pure(function, args, kwargs):
         return fold(function, *args, **kwargs)
+    of_ufunc = any(isinstance(each, np.ufunc) for each in (function, *args[:1]))  # those keep the labels
+    if (
+        rule
+        and purity.is_numerical(function)
+        and not of_ufunc
+        and any(map(objects.is_series, (*args, *kwargs.values())))
+    ):
+        return _with_series(function, args, kwargs)
     if rule:
         return current().interpret(rule.function, args, kwargs) if rule.interpreted else rule.function(*args, **kwargs)
+    if isinstance(function, MethodType) and objects.is_series(function.__self__):
+        return _invoke_unlisted(function, args, kwargs)
     if isinstance(function, MethodType) and isinstance(function.__func__, FunctionType | Dispatcher):
         return invoke(function.__func__, (function.__self__, *args), kwargs)
     if isinstance(function, type):
@@ -50,16 +92,34 @@ def invoke(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return _invoke_unlisted(function, args, kwargs)
 
 
+def _with_series(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = purity.name_of(function)
+    if name in _SERIES_METHODS and getattr(np, name) is function and args and objects.is_series(args[0]):
+        defaults = {"ddof": 0} if name in ("std", "var") else {}
+        method = call(getattr, objects.as_array(args[0]), _SERIES_METHODS[name])
+        return invoke(method, args[1:], defaults | kwargs)
+    if name in _SERIES_METHODS and name != "take":
+        raise Refusal(f"np.{name} is given a Series as an option", "use .to_numpy()")
+    return invoke(function, tuple(map(unlabelled, args)), {key: unlabelled(value) for key, value in kwargs.items()})
+
+
+def unlabelled(value: Any) -> Any:
+    """The values of a Series. Anything else is left as it is."""
+    if objects.is_labelled(value):
+        return dataclasses.replace(value, labels=None)
+    return fold(np.asarray, value) if objects.is_series(value) else value
+
+
 def _invoke_unlisted(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     receiver = getattr(function, "__self__", None)
     if receiver is not None and not isinstance(receiver, ModuleType):
         method = getattr(type(receiver), function.__name__, None)
-        if isinstance(receiver, np.ndarray | np.generic):
+        if isinstance(receiver, np.ndarray | np.generic) or objects.is_series(receiver):
             return invoke(call(getattr, objects.as_array(receiver), function.__name__), args, kwargs)
         if rule_for(method):
             return invoke(method, (receiver, *args), kwargs)
     if isinstance(function, Dispatcher):
-        return _follow_or_jit(function, function.py_func, args, kwargs)
+        return _follow_or_jit(function, None if _converts(function) else function.py_func, args, kwargs)
     if not isinstance(function, FunctionType):
         if isinstance(function, _CACHED):
             return invoke(function.__wrapped__, args, kwargs)
@@ -73,9 +133,21 @@ def _invoke_unlisted(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any
         )
     if isinstance(function, FunctionType) and not purity.is_library(function):
         if function.__code__.co_qualname.startswith("errstate."):  # as a decorator
+            call(np.errstate, **_settings_of(inspect.getclosurevars(function).nonlocals["self"]))
             return invoke(vars(function)["__wrapped__"], args, kwargs)
         return current().interpret(function, args, kwargs)
     raise purity.refusal_for(function)
+
+
+def _converts(jitted: Any) -> bool:
+    """Whether a jitted function was declared with types to which Numba converts its arguments, with some loss."""
+    declared = [each for signature in jitted.nopython_signatures for each in (*signature.args, signature.return_type)]
+    return not jitted._can_compile and any(str(each).startswith(("int", "uint", "float32")) for each in declared)
+
+
+def _settings_of(state: Any) -> dict[str, str]:
+    names = "all", "divide", "over", "under", "invalid"
+    return {name: action for name in names if (action := getattr(state, f"_{name}"))}
 
 
 def _follow_or_jit(function: Any, body: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -95,8 +167,13 @@ def _follow_or_jit(function: Any, body: Any, args: tuple[Any, ...], kwargs: dict
                 trace.hint("numba", site, error if error.place else None)
             raise
     refusal = trace.hints.get(("numba", site)) or purity.refusal_for(function)
-    if not jitted and not function.__module__.startswith("numpy"):
+    if not jitted and not (function.__module__.startswith("numpy") and function.__name__ in _FROM_NUMBA.split()):
         raise refusal
+    given = [value for value in (*args, *kwargs.values()) if isinstance(value, Array | np.ndarray) or kind_of(value)]
+    if any(dtypes.is_narrow(dtypes.dtype_of(value)) for value in given):
+        raise refusal
+    for value in () if jitted else given:
+        throw_if(scalars.negate(call(np.all, call(np.isfinite, value))), None)
     try:
         return foreign.call_numba(function, args, kwargs, may_edit=not trace.frames)
     except Refusal:
@@ -106,9 +183,10 @@ def _follow_or_jit(function: Any, body: Any, args: tuple[Any, ...], kwargs: dict
 def _construct(class_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if issubclass(class_, BaseException):
         return Thrown(class_)
-    if issubclass(class_, tuple) and hasattr(class_, "_fields"):
+    if issubclass(class_, tuple) and "_fields" in vars(next(c for c in class_.__mro__ if "__new__" in vars(c))):
         return class_(*args, **kwargs)
-    if purity.is_library(class_) or class_.__new__ is not object.__new__:
+    customised = type(class_).__call__ is not type.__call__ or hasattr(class_, "__del__") or inspect.isabstract(class_)
+    if purity.is_library(class_) or class_.__new__ is not object.__new__ or customised:
         raise purity.refusal_for(class_)
     instance = objects.new_box(class_, Entries())
     if class_.__init__ is not object.__init__:
@@ -142,4 +220,16 @@ def fold(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise Refusal(f"{name} gives too many items", "use range or an array")
     if name in ("copy", "tolist", "sorted", "split", "add", "mul") and type(result) in (list, dict):
         return objects.new_list(result) if isinstance(result, list) else objects.new_dict(result)
-    return arrays.adopt(result) if purity.is_library(function) else result
+    return _adopt(result) if purity.is_library(function) else result
+
+
+def _adopt(result: Any) -> Any:
+    if type(result) is tuple:
+        return tuple(map(_adopt, result))
+    adopted = arrays.adopt(result)
+    if isinstance(adopted, Array):
+        dtypes.kind_for(result.dtype)
+        if result.flags.c_contiguous:
+            current().row_major.add(adopted.store)
+        return dtypes.mark(adopted, result.dtype)
+    return adopted

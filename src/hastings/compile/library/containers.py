@@ -13,12 +13,13 @@ import numpy as np
 
 from hastings.compile.library import budget, purity
 from hastings.compile.library.calls import call, fold
-from hastings.compile.library.rules import primitive, rewrite
-from hastings.compile.symbolic import arrays, indexing, objects, scalars
+from hastings.compile.library.rules import primitive, require, rewrite
+from hastings.compile.symbolic import arrays, dtypes, indexing, objects, scalars
 from hastings.compile.symbolic.arrays import Array
 from hastings.compile.symbolic.objects import (
     Box,
     Entries,
+    Row,
     Sequence,
     as_array,
     is_box,
@@ -44,7 +45,7 @@ def nothing(action: Any = None, *_args: Any, **_kwargs: Any) -> None:
 @primitive("numpy", always=True)
 def errstate(**settings: Any) -> Symbol:
     if any(setting not in ("ignore", "warn") for setting in settings.values()):
-        raise Refusal("it turns warnings into errors", "test the result with np.isfinite")
+        raise SideEffect("it turns warnings into errors", "test the result with np.isfinite")
     return QUIET
 
 
@@ -53,13 +54,18 @@ def python_bool(value: Any) -> Any:
 
 
 def truth(value: Any) -> Any:
+    if method := purity.users_method(value, "bool") or purity.users_method(value, "len"):
+        return truth(call(method, value))
     if isinstance(value, Array):
-        throw_if(scalars.unequal(value.size, 1), ValueError)
+        throw_if(objects.is_labelled(value) or scalars.unequal(value.size, 1), None)
         value = value.read((0,) * value.ndim)
-    if isinstance(value, tuple) or is_box(value, list) or is_box(value, dict):
+    is_range = isinstance(value, Sequence) and value.uses_left is None
+    if isinstance(value, tuple | Row) or is_box(value, list) or is_box(value, dict) or is_range:
         value = sequence(value).length
     if isinstance(value, Scalar):
         return scalars.truth(value)
+    if value is objects.TEXT:
+        raise Refusal("it tests a string that depends on the parameters", "test the numbers instead")
     return isinstance(value, Symbol) or fold(bool, value)
 
 
@@ -82,9 +88,13 @@ def pick(items: Any, position: Any) -> Any:
             return _locked(objects.new_box(type(first), pick(list(map(vars, items)), position).contents))
     if all(map(kind_of, items)):
         array = as_array(items if isinstance(items, tuple) else tuple(items))
-        return scalars.cast(array.read((position,)), array.kind, all(map(scalars.is_python, items)))
-    if all(type(item) in (Array, np.ndarray) and item.shape == first.shape for item in items):
+        return dtypes.typed_as(array.read((position,)), frozenset().union(*map(dtypes.types_of, items)), array.kind)
+    plain = all(type(item) in (Array, np.ndarray) and not objects.is_labelled(item) for item in items)
+    if plain and len({(item.shape, dtypes.dtype_of(item)) for item in items}) == 1:
         array = as_array(tuple(items))
+        for item in items:
+            if isinstance(item, Array) or arrays.made_at(item):
+                objects.lock(as_array(item).store)
         objects.lock(array.store)
         return indexing.get(array, (position,))
     raise Refusal("it picks among unlike things at a position that depends on the parameters", "put them in an array")
@@ -95,19 +105,43 @@ def _locked(box: Box) -> Box:
     return box
 
 
-@primitive("builtins", "iter", always=True)
+def iterator(iterable: Any, reads: tuple[Any, ...] = ()) -> Sequence:
+    values = sequence(iterable)
+    return Sequence(values.length, values.item, (values,), uses_left=1, reads=reads)
+
+
+primitive("builtins", "iter", always=True)(lambda iterable: iterator(iterable))
+
+
+def _use_up(values: Sequence) -> Sequence:
+    if not values.uses_left or any(start > values.born for start in current().loops):
+        raise Refusal("it uses an iterator or a generator twice", "make a list of it first")
+    objects.require_fresh(values)
+    values.uses_left = 0
+    return dataclasses.replace(values, uses_left=None)
+
+
+@primitive()
 def sequence(value: Any) -> Sequence:
     if isinstance(value, Sequence):
-        return value
+        return value if value.uses_left is None else _use_up(value)
+    if method := purity.users_method(value, "iter"):
+        return sequence(call(method, value))
+    if isinstance(value, Row):
+        return Sequence(
+            value.array.shape[0], functools.partial(objects.from_pile, value.box, value.array, value.form), (value,)
+        )
     if isinstance(value, range):
         return range_(value.start, value.stop, value.step)
-    if arrays.is_pandas(value, "Series") and value.dtype.kind in "biuf":
-        value = value.to_numpy()
+    if objects.is_series(value) and (isinstance(value, Array) or value.dtype.kind in "biuf"):
+        column = as_array(value)  # its items are Python's numbers
+        return Sequence(column.shape[0], lambda k: scalars.cast(column.read((k,)), column.kind, True), (column,))
     if type(value) is np.ndarray and value.ndim:
         return Sequence(len(value), lambda k: call(operator.getitem, value, k), (value,))
-    if isinstance(value, Array) or (is_box(value, list) and value.pile):
-        array = as_array(value)
-        return Sequence(array.shape[0], lambda k: _row(array, k), (array,))
+    if isinstance(value, Array):
+        return Sequence(value.shape[0], functools.partial(_row, value), (value,))
+    if is_box(value, list) and value.pile:
+        return Sequence(value.contents, functools.partial(_live_pile_item, value, value.contents), (value,))
     if isinstance(value, Iterator):
         raise SideEffect("it uses up an iterator that outlives the call", "make a list of it first")
     if is_box(value, list):
@@ -128,8 +162,14 @@ def _live_item(box: Box, length: int, position: Any) -> Any:
     return pick(box.contents, position)
 
 
+def _live_pile_item(box: Box, length: Any, position: Any) -> Any:
+    assert box.pile
+    throw_if(box.contents is not length and scalars.unequal(box.contents, length), None)
+    return objects.from_pile(box, as_array(box), box.pile.form, position)
+
+
 def _row(array: Array, position: Any) -> Any:
-    return arrays.simplest(array.view(array.shape[1:], lambda index: (position, *index)))
+    return dtypes.simplest(array.view(array.shape[1:], lambda index: (position, *index)))
 
 
 @primitive("builtins", "tuple", always=True)
@@ -158,8 +198,7 @@ def _range(*args: Any) -> Any:
     if is_known(args):
         return fold(range, *args)
     values = range_(*args)
-    if not purity.is_rewrite(current().frames[-1].function.globals):
-        budget.spend(values.length)
+    budget.spend_for_user(values.length)
     return values
 
 
@@ -169,7 +208,7 @@ def zip_(*iterables: Any, strict: bool = False) -> Sequence:
     for other in each[1:] if strict else ():
         throw_if(scalars.unequal(other.length, each[0].length), ValueError)
     length = functools.reduce(scalars.minimum, (values.length for values in each))
-    return Sequence(length, lambda k: tuple(values.item(k) for values in each), each)
+    return Sequence(length, lambda k: tuple(values.item(k) for values in each), each, uses_left=1)
 
 
 @primitive("builtins", always=True)
@@ -180,14 +219,16 @@ def enumerate_(iterable: Any, start: Any = 0) -> Sequence:
 
 @primitive("builtins", always=True)
 def reversed_(iterable: Any) -> Sequence:
+    if method := purity.users_method(iterable, "reversed"):
+        return iterator(call(method, iterable))
     values = sequence(iterable)
-    return Sequence(values.length, lambda k: values.item(values.length - 1 - k), (values,))
+    return Sequence(values.length, lambda k: values.item(values.length - 1 - k), (values,), uses_left=1)
 
 
-def _rearranged(function: Any, count: int | None, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+def _rearranged(function: Any, count: int | None, *args: Any, **kwargs: Any) -> Sequence:
     """For a function that only rearranges the items of its first ``count`` arguments."""
     iterables = [items_of(iterable) for iterable in args[:count]]
-    return tuple(function(*iterables, *args[len(iterables) :], **kwargs))
+    return iterator(tuple(function(*iterables, *args[len(iterables) :], **kwargs)))
 
 
 for _name, _count in {"chain": None, "product": None, "combinations": 1, "permutations": 1, "pairwise": 1}.items():
@@ -196,15 +237,20 @@ for _name, _count in {"chain": None, "product": None, "combinations": 1, "permut
 
 @rewrite("builtins", always=True)
 def map_(function: Any, *iterables: Any) -> Any:
-    return [function(*items) for items in zip(*iterables, strict=False)]
+    for items in zip(*iterables, strict=False):
+        yield function(*items)
 
 
 @primitive("builtins", always=True)
 def list_(iterable: Any = ()) -> Any:
-    length = sequence(iterable).length
-    if isinstance(length, int) and (is_known(iterable) or length <= _SHORT_LIST):
-        return new_list(items_of(iterable))
-    return call(map_, lambda item: item, iterable)
+    values = sequence(iterable)
+    if isinstance(values.length, int) and (is_known(iterable) or values.length <= _SHORT_LIST):
+        return new_list(items_of(values))
+    return call(_gather, values)
+
+
+def _gather(values: Any) -> list[Any]:
+    return [item for item in values]  # noqa: C416 - this is what list means
 
 
 @primitive("builtins", "list.pop", always=True)
@@ -222,7 +268,8 @@ def _insert(items: Any, position: int, value: Any) -> None:
 
 @primitive("builtins")
 def len_(value: Any) -> Any:
-    length = sequence(value).length
+    method = purity.users_method(value, "len")
+    length = indexing.integer(call(method, value)) if method else sequence(value).length
     return scalars.cast(length, "i", python=True) if isinstance(length, Scalar) else length
 
 
@@ -290,6 +337,12 @@ primitive("types", "SimpleNamespace", always=True)(
 
 @primitive("copy", "copy", always=True)
 def _copy(value: Any) -> Any:
+    if method := purity.users_method(value, "copy"):
+        return call(method, value)
+    if any(purity.users_method(value, name) for name in ("reduce", "reduce_ex", "getstate", "setstate")):
+        raise Refusal("it copies an object that says how it is pickled", "give its class a __copy__ method")
+    if isinstance(value, Row):
+        return call(list, value)
     if isinstance(value, Array | np.ndarray | list | dict) or is_box(value, list) or is_box(value, dict):
         return call(call(getattr, value, "copy"))
     if kind_of(value) or isinstance(value, tuple | str) or value is None:
@@ -299,10 +352,29 @@ def _copy(value: Any) -> Any:
 
 @rewrite("copy", always=True)
 def deepcopy(value: Any) -> Any:
+    require(_is_tree(value), "a deep copy of something that holds one array or list twice")
+    return _deep_copy(value)
+
+
+@primitive()
+def _is_tree(value: Any) -> bool:
+    seen, waiting = set(), [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, Box | Array | np.ndarray | list | dict):
+            if id(part) in seen:
+                return False
+            seen.add(id(part))
+        part = part.contents if isinstance(part, Box) else part
+        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, tuple | list) else ()
+    return True
+
+
+def _deep_copy(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: deepcopy(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)([deepcopy(item) for item in value])
+        return {key: _deep_copy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) and type(value) in (list, tuple):
+        return type(value)([_deep_copy(item) for item in value])
     return value if isinstance(value, str) else _flat_copy(value)
 
 
@@ -317,26 +389,42 @@ def get_item(owner: Any, key: Any) -> Any:
     """Of a tuple, a list or a dict."""
     if is_box(owner, dict) or isinstance(owner, Mapping):
         table = entries(owner)
+        missing = None if hasattr(owner, "__missing__") else KeyError
         if isinstance(key, Scalar) and all(map(kind_of, table)):
             matches = call(np.equal, tuple(table), key)
-            throw_if(scalars.negate(call(np.any, matches)), KeyError)
+            throw_if(scalars.negate(call(np.any, matches)), missing)
             return pick(tuple(table.values()), call(np.argmax, matches))
-        throw_if(key_of(key) not in table, KeyError)
+        throw_if(key_of(key) not in table, missing)
         return table[key]
+    if method := purity.users_method(key, "index"):
+        key = call(method, key)
     values = sequence(owner)
     if not isinstance(key, slice):
         return values.item(indexing.checked(key, values.length))
     if not is_known(key) or isinstance(values.length, Scalar):
-        return call(list, indexing.get(as_array(owner), (key,)))
+        start, step, length = indexing.span(key, values.length)
+        return call(list, Sequence(length, lambda k: values.item(k * step + start), (values,)))
     items = items_of(owner)[key]
     return items if isinstance(owner, tuple) else new_list(items)
+
+
+def set_in_pile(owner: Box | Row, key: Any, value: Any) -> None:
+    box, array = owner.box if isinstance(owner, Row) else owner, as_array(owner)
+    assert box.pile
+    if array.ndim > 1 and array.store in objects.in_use():
+        raise Refusal("it replaces an item of a list while that, or another, is in use", "use a 2-D array")
+    item = objects.pile_item(box, value, len(box.pile.item_shape) + 1 - array.ndim)
+    indexing.put(array, (indexing.integer(key),), item)
+    box.replace(box.contents)
 
 
 def set_item(box: Box, key: Any, value: Any) -> None:
     if box.type is dict:
         box.replace(Entries(box.contents | {key_of(key): value}))
+    elif box.type is not list:
+        raise Refusal(f"a {box.type.__name__} has no items to set")
     elif box.pile:
-        indexing.put(as_array(box), (indexing.integer(key),), objects.pile_item(box, value))
+        set_in_pile(box, key, value)
     elif isinstance(key, Scalar):
         objects.hint_pile(box, (*box.contents, value), current().heap)
     else:

@@ -12,6 +12,7 @@ from hastings.compile.generator import GENERATOR
 from hastings.compile.library.calls import call
 from hastings.compile.library.rules import known, leave_to_python, primitive, unsupported
 from hastings.compile.library.shapes import shape_from
+from hastings.compile.library.sorting import places
 from hastings.compile.symbolic import arrays, scalars
 from hastings.compile.symbolic.foreign import call_c, call_on_generator, scratch
 from hastings.compile.symbolic.objects import Generator, as_array
@@ -208,10 +209,10 @@ def choice(rng: Any, a: Any, size: Any = None, replace: bool = True, p: Any = No
     if p is not None:
         if not replace:
             unsupported("rng.choice with p and replace=False")
-        totals = np.cumsum(p)
+        totals = np.cumsum(np.asarray(p, float))
         if len(p) != population or not np.all(np.asarray(p) >= 0) or abs(totals[-1] - 1) > 2.0**-26:
             raise ValueError
-        chosen = np.searchsorted(totals / totals[-1], rng.random(size), "right")
+        chosen = places(totals / totals[-1], rng.random(size), True)
     elif replace:
         chosen = rng.integers(population, size=size)
     else:

@@ -1,19 +1,18 @@
-"""SciPy's integration of samples, of functions and of differential equations."""
+"""SciPy's integration of samples and of differential equations."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.library.rules import known, leave_to_python, rewrite, unsupported
-
-_MOST_PIECES = 500
+from hastings.compile.library.budget import leave_long_work_to_python, reject, spend
+from hastings.compile.library.rules import known, require, rewrite, unsupported
 
 
 def _trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:
     y = np.moveaxis(np.asarray(y), axis, -1)
     width = dx if x is None else np.diff(np.asarray(x) if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
-    return width * (y[..., 1:] + y[..., :-1]) / 2
+    require(np.ndim(dx) == 0 and np.ndim(x) in (0, 1, y.ndim), "trapezoids of these shapes")
+    return width * (y[..., 1:] + y[..., :-1]) / 2.0
 
 
 @rewrite("numpy", "trapezoid trapz")
@@ -25,8 +24,9 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 @rewrite("scipy.integrate")
 def cumulative_trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1, initial: Any = None) -> Any:
     sums = np.cumsum(_trapezoids(y, x, dx, axis), -1)
+    require(np.shape(y)[axis] > 0 and (initial is None or initial == 0), "this cumulative_trapezoid")
     if initial is not None:
-        sums = np.concatenate((np.zeros((*sums.shape[:-1], 1)), sums), -1)
+        sums = np.concatenate((np.zeros((*sums.shape[:-1], 1), sums.dtype), sums), -1)
     return np.moveaxis(sums, -1, axis)
 
 
@@ -38,34 +38,16 @@ def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Any:
     y = np.moveaxis(np.asarray(y), axis, -1)
     if not known(x) or np.ndim(x) > 1 or y.shape[-1] > 2000:
         unsupported("simpson on more than 2000 points, or on points that depend on the parameters")
+    require(y.dtype.kind == "f" or y.dtype == np.int64, "simpson of narrow integers")
+    require(not np.any(np.isinf(y)), "simpson of an infinity")  # some weights are sums of terms of both signs
     return y @ simpson(np.eye(y.shape[-1]), x=x) * (dx if x is None else 1)
 
 
-@rewrite("scipy.integrate")
-def quad(func: Any, a: Any, b: Any, args: Any = (), *, epsabs: Any = 0, epsrel: Any = 0, limit: int = 0) -> Any:
-    """Gauss-Legendre on 21 points, halving each piece until 10 points agree with it to 1e-10 of the whole."""
-    (fine_nodes, fine_weights), (coarse_nodes, coarse_weights) = map(np.polynomial.legendre.leggauss, (21, 10))
-    endless, origin = np.isinf(a) | np.isinf(b), a if np.isfinite(a) else b if np.isfinite(b) else 0.0
-    waiting, values = np.zeros((_MOST_PIECES + 1, 2)), np.zeros(31)
-    waiting[0] = np.where(np.isinf([a, b]), np.sign([a, b]), 0) if endless else np.array([a, b], float)
-    count, total, error, scale = 1, 0.0, 0.0, 0.0
-    for _ in range(_MOST_PIECES):
-        low, high = waiting[count - 1]
-        middle, half = (high + low) / 2, (high - low) / 2
-        for k, node in enumerate(np.concatenate((fine_nodes, coarse_nodes))):
-            t = middle + half * node
-            x, stretch = (origin + t / (1 - t * t), (1 + t * t) / (1 - t * t) ** 2) if endless else (t, 1.0)
-            values[k] = half * stretch * float(func(float(x), *(args if isinstance(args, tuple) else (args,))))
-        fine = float(values[:21] @ fine_weights)
-        gap, scale = abs(fine - float(values[21:] @ coarse_weights)), max(scale, float(abs(values[:21]) @ fine_weights))
-        if gap > 1e-10 * scale:
-            waiting[count] = middle, high
-            waiting[count - 1, 1], count = middle, count + 1
-            continue
-        total, error, count = total + fine, error + gap, count - 1
-        if not count:
-            return float(total), float(error)
-    return leave_to_python()
+class _Solution:
+    success, status = True, 0
+
+    def __init__(self, t: Any, y: Any) -> None:
+        self.t, self.y = t, y
 
 
 def _size(values: Any) -> Any:
@@ -98,20 +80,23 @@ def solve_ivp(
 
     if method != "RK45" or t_eval is None:
         unsupported("solve_ivp without t_eval, or with a method other than RK45,")
-    (t, end), y, times = map(float, t_span), np.array(y0, float), np.asarray(t_eval)
-    if not (t <= times[0] and times[-1] <= end and t < end and np.all(np.diff(times) > 0) and np.isfinite(y).all()):
-        leave_to_python()
+    (t, end), y, times = [float(each) for each in t_span], np.array(y0, float), np.array(t_eval)
+    require(y.ndim == times.ndim == 1 and len(y) > 0 and len(times) > 0, "solve_ivp of these shapes")
+    require(t <= times[0] and times[-1] <= end and t < end and np.all(times[1:] > times[:-1]), "this order of times")
+    require(np.isfinite(y).all() and max_step > 0 and np.all(np.greater_equal(atol, 0)), "this start or tolerance")
+    rtol, atol = np.maximum(rtol, 100 * np.finfo(float).eps), np.asarray(atol)
 
     def slope(t: float, y: Any) -> Any:
-        return np.reshape(np.asarray(fun(t, y, *(args or ())), float), y.shape)
+        return np.broadcast_to(np.asarray(fun(t, y, *(() if args is None else args)), float), y.shape)
 
     stages, path = np.zeros((7, len(y))), np.zeros((len(y), len(times)))
     stages[0] = slope(t, y)
     step, done, rejected = _first_step(slope, t, y, stages[0], end - t, atol + abs(y) * rtol), 0, False
     weights, fractions = np.vstack((np.c_[RK45.A, np.zeros(6)], RK45.B)), np.append(RK45.C, 1)
     while t < end:
+        spend()
         if not step >= 10 * np.spacing(abs(t)):
-            leave_to_python()
+            reject() if np.isnan(step) else leave_long_work_to_python()  # with NaN, SciPy's loop never ends
         then = min(t + min(step, max_step), end)
         step, new = then - t, y.copy()
         for k in np.arange(1, 7):
@@ -126,4 +111,4 @@ def solve_ivp(
             done += 1
         stages[0], t, y = stages[6], then, new
         step, rejected = step * min(1 if rejected else 10, 0.9 * error**-0.2), False
-    return SimpleNamespace(t=times, y=path, success=True, status=0)
+    return _Solution(times, path)

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from hastings.compile.library.budget import spend
 from hastings.compile.library.calls import call
-from hastings.compile.library.rules import known, leave_to_python, primitive, rewrite, unsupported
+from hastings.compile.library.rules import known, leave_to_python, primitive, require, rewrite, unsupported
 from hastings.compile.symbolic import objects
 from hastings.compile.symbolic.objects import Entries, Generator
 from hastings.compile.symbolic.trace import SideEffect
@@ -42,7 +43,7 @@ def _standardise(law: Any, x: Any, args: Any, kwds: Any) -> tuple[Any, Any, Any,
     """The standard variable, the shape parameters, the scale, and where these are valid."""
     shapes, loc, scale = law._parse_args(*args, **kwds)
     shapes, scale = tuple([np.asarray(shape) for shape in shapes]), np.asarray(scale)
-    z = (np.asarray(x) - np.asarray(loc)) / scale
+    z = np.asarray((np.asarray(x) - np.asarray(loc)) / scale, float)
     return z, shapes, scale, np.logical_and(law._argcheck(*shapes), scale > 0)
 
 
@@ -173,7 +174,7 @@ def _skewnorm_tail(x: float, a: float) -> float:
     return float(2 / rate * np.sum(weights * np.exp(nodes - 0.5 * (t**2 + _LOG_TWO_PI) + log_ndtr(a * t))))
 
 
-rewrite(_STATS, "skewnorm._cdf")(lambda _, x, a: np.vectorize(_skewnorm_tail)(x, a))
+rewrite(_STATS, "skewnorm._cdf")(lambda _, x, a: np.vectorize(_skewnorm_tail, [float])(x, a))
 
 
 def _vonmises_tail(x: float, kappa: float) -> float:
@@ -192,16 +193,19 @@ def _vonmises_tail(x: float, kappa: float) -> float:
     return turns + np.clip(0.5 + x / (2 * np.pi) + series / np.pi, 0, 1)
 
 
-rewrite(_STATS, "vonmises._cdf")(lambda _, x, kappa: np.vectorize(_vonmises_tail)(x, kappa))
+rewrite(_STATS, "vonmises._cdf")(lambda _, x, kappa: np.vectorize(_vonmises_tail, [float])(x, kappa))
 
 
 @rewrite(_STATS, "rv_discrete._cdf")
 def _summed_cdf(law: Any, x: Any, *shapes: Any) -> Any:
     def total(k: float, *each: Any) -> float:
         low, high = law._get_support(*each)
-        return np.sum(law._pmf(np.arange(low, k + 1), *each)) if low <= k < high else np.nan
+        if not low <= k < high:
+            return np.nan
+        spend(int(min(k - low, 1e18)))
+        return np.sum(law._pmf(np.arange(low, k + 1), *[np.asarray(shape) for shape in each]))
 
-    return np.vectorize(total)(np.floor(x), *shapes)
+    return np.vectorize(total, [float])(np.floor(x), *shapes)
 
 
 class _Normal:
@@ -212,11 +216,16 @@ class _Normal:
         from scipy.stats import multivariate_normal
 
         size = np.size(mean) if mean is not None else len(cov) if np.ndim(cov) else 1
-        self.mean = np.zeros(size) if mean is None else np.ravel(mean)
+        require(np.ndim(mean) <= 1, "a matrix of means")
+        self.mean = np.zeros(size) if mean is None else np.ravel(np.asarray(mean, float))
         if known(cov):
             self.whiten, self.log_det = _factors(multivariate_normal(np.zeros(size), cov, allow_singular))
         else:
-            root = np.linalg.cholesky(cov if np.ndim(cov) == 2 else np.eye(size) * cov)
+            require(np.all(np.isfinite(cov)), "a covariance that is not finite")
+            try:
+                root = np.linalg.cholesky(cov if np.ndim(cov) == 2 else np.eye(size) * cov)
+            except np.linalg.LinAlgError:
+                leave_to_python()  # SciPy may allow it, or raise either of two errors
             if len(root) != size or not np.min(np.diagonal(root)) ** 2 > 1e-9 * np.sum(root**2):
                 leave_to_python()  # SciPy may count it as singular
             self.whiten = lambda rows: solve_triangular(root, rows.T, lower=True, check_finite=False).T

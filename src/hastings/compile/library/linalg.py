@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hastings.compile.library import series
 from hastings.compile.library.calls import call
-from hastings.compile.library.rules import known, primitive, rewrite, unsupported
-from hastings.compile.symbolic import arrays, foreign, reductions, scalars
+from hastings.compile.library.rules import known, primitive, require, rewrite, unsupported
+from hastings.compile.symbolic import arrays, dtypes, foreign, objects, reductions, scalars
 from hastings.compile.symbolic.arrays import Array, Index, simplest
 from hastings.compile.symbolic.objects import as_array, is_known
 from hastings.compile.symbolic.trace import throw_if
@@ -37,6 +38,9 @@ def _laid_out(value: Any, by_columns: bool) -> Array:
 
 @primitive("numpy", "matmul")
 def matmul(left: Any, right: Any) -> Any:
+    labels = series.product_labels(left, right)
+    left, right = call(np.asarray, left), call(np.asarray, right)
+    dtype = np.result_type(dtypes.dtype_of(left), dtypes.dtype_of(right))
     shapes = as_array(left).shape, as_array(right).shape
     throw_if(not all(shapes), ValueError)
     length = arrays.same_length(shapes[0][-1], shapes[1][-2:][0])
@@ -44,7 +48,7 @@ def matmul(left: Any, right: Any) -> Any:
     batch = arrays.broadcast_shapes(shapes[0][:-2], shapes[1][:-2])
     kind = scalars.widest(as_array(left).kind, as_array(right).kind, "i")
     if rows and columns and not batch and kind == "f" and _is_large(*rows, length, *columns):
-        return _by_lapack(np.dot, rows + columns, left, right)
+        return dtypes.narrowed(_by_lapack(np.dot, rows + columns, left, right), dtype)
     unroll = bool(rows or columns) and isinstance(length, int) and length <= _UNROLLED
     a, b = _laid_out(left, unroll and not columns), _laid_out(right, not unroll)
     if columns and not unroll and not is_known(right):
@@ -60,12 +64,10 @@ def matmul(left: Any, right: Any) -> Any:
         )
 
     result = simplest(arrays.lazy((*batch, *rows, *columns), kind, element, [a, b]))
-    if arrays.is_pandas(left, "DataFrame") and not columns:
-        result.labels = left.index
-    return result
+    return series.labelled(dtypes.narrowed(result, dtype), labels)
 
 
-@primitive("pandas", "DataFrame.dot Series.dot")
+@primitive("pandas", "DataFrame.dot")
 def _pandas_dot(left: Any, right: Any) -> Any:
     return matmul(left, right)
 
@@ -73,14 +75,20 @@ def _pandas_dot(left: Any, right: Any) -> Any:
 @rewrite("numpy")
 def dot(a: Any, b: Any) -> Any:
     if np.ndim(a) == 0 or np.ndim(b) == 0:
-        return np.multiply(a, b)
+        return np.asarray(a) * np.asarray(b)
     return np.asarray(a) @ np.asarray(b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
 
 
 rewrite("numpy.linalg", "multi_dot")(lambda matrices: functools.reduce(np.dot, matrices))
 rewrite("numpy", "vdot")(lambda a, b: np.ravel(a) @ np.ravel(b))
 rewrite("numpy", "inner")(lambda a, b: np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 else b))
-rewrite("numpy", "vecdot")(lambda a, b, axis=-1: np.sum(np.multiply(a, b), axis))
+
+
+@rewrite("numpy")
+def vecdot(a: Any, b: Any, *, axis: int = -1) -> Any:
+    a, b = np.moveaxis(np.asarray(a), axis, -1), np.moveaxis(np.asarray(b), axis, -1)
+    require(a.shape[-1] == b.shape[-1], "vecdot of unequal lengths")
+    return np.sum(a * b, -1, np.result_type(a, b))
 
 
 @primitive("numpy")
@@ -110,7 +118,12 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
 
         return reductions.total(tuple(lengths[letter] for letter in summed), kind, product)
 
-    return simplest(arrays.lazy(tuple(lengths[letter] for letter in output), kind, element, given))
+    result = simplest(arrays.lazy(tuple(lengths[letter] for letter in output), kind, element, given))
+    result = dtypes.narrowed(result, np.result_type(*map(dtypes.dtype_of, given)))
+    if len(given) == 1 and not summed and output:  # NumPy gives a view
+        objects.lock(given[0].store)
+        objects.lock(result.store)
+    return result
 
 
 def _square(a: Any) -> Any:
@@ -121,9 +134,9 @@ def _square(a: Any) -> Any:
 
 
 @rewrite("numpy.linalg")
-def cholesky(a: Any, upper: bool = False) -> Any:
+def cholesky(a: Any, *, upper: bool = False) -> Any:
     if np.ndim(a) > 2:
-        return np.array([cholesky(each, upper) for each in a])
+        return np.array([cholesky(each, upper=upper) for each in a])
     a = np.array(_square(a).T if upper else _square(a))
     if _is_large(len(a) // 2):  # this loop keeps up for longer than the others
         a = _by_lapack(np.linalg.cholesky, a.shape, np.tril(a) + np.tril(a, -1).T)
@@ -142,8 +155,7 @@ def cholesky(a: Any, upper: bool = False) -> Any:
 def _substitute(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
     """Solve a triangular system."""
     x, n = np.array(b, float), len(a)
-    if len(x) != n:
-        raise ValueError
+    require(x.ndim in (1, 2) and len(x) == n, "a right-hand side of this shape")
     if not unit and np.any(np.diagonal(a) == 0):
         raise np.linalg.LinAlgError
     for step in range(n):
@@ -189,8 +201,9 @@ def _eliminate(a: Any) -> tuple[Any, Any, Any]:
 
 @rewrite("numpy.linalg")
 def solve(a: Any, b: Any) -> Any:
+    require(np.ndim(a) == 2 and np.ndim(b) in (1, 2), "a stack of systems")
     if known(a):
-        return np.linalg.inv(a) @ np.asarray(b)
+        return np.linalg.inv(np.asarray(a, float)) @ np.asarray(b)
     if _is_large(len(a)):
         return _by_lapack(np.linalg.solve, np.shape(b), a, b)
     lu, order, _ = _eliminate(a)
@@ -219,20 +232,32 @@ def slogdet(a: Any) -> Any:
     return _SlogdetResult(sign * np.prod(np.sign(np.diagonal(lu))), np.sum(np.log(np.abs(np.diagonal(lu)))))
 
 
-@rewrite("scipy.linalg", "norm")
 @rewrite("numpy.linalg")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     size = np.abs(np.asarray(x, float))
-    if ord is None or ord == "fro":
+    of_matrices = size.ndim > 1 if axis is None else isinstance(axis, tuple) and len(axis) == 2
+    if ord is None or (of_matrices and ord == "fro"):
         return np.sqrt(np.sum(size**2, axis, keepdims=keepdims))
-    if np.ndim(x) > 1 and not isinstance(axis, int):
-        singular = np.linalg.svd(x)[1] if abs(ord) == 2 else size.sum(0 if abs(ord) == 1 else 1)
-        return np.max(singular) if ord > 0 else np.min(singular)
+    if of_matrices:
+        require(size.ndim == 2 and axis is None and not keepdims and ord in _MATRIX_NORMS, "this norm of a matrix")
+        lengths = np.linalg.svd(np.asarray(x, float))[1] if abs(ord) == 2 else size.sum(0 if abs(ord) == 1 else 1)
+        return np.max(lengths) if ord > 0 else np.min(lengths)
     if abs(ord) == np.inf:
         return (np.max if ord > 0 else np.min)(size, axis, keepdims=keepdims)
-    return (
-        np.sum(size**ord, axis, keepdims=keepdims) ** (1 / ord) if ord else np.sum(size != 0, axis, keepdims=keepdims)
-    )
+    if ord == 0:
+        return np.sum(size != 0, axis, float, keepdims=keepdims)
+    return np.sum(size**ord, axis, keepdims=keepdims) ** (1 / ord)
+
+
+_MATRIX_NORMS = 1, -1, 2, -2, np.inf, -np.inf
+
+
+@rewrite("scipy.linalg", "norm")
+def _scipy_norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True) -> Any:
+    result = norm(_checked(a, check_finite), ord, axis, keepdims)
+    in_range = np.all(result < 1e150) & (np.all(result > 1e-150) | np.all(np.asarray(a) == 0))
+    require(in_range, "a norm whose square is out of range")  # BLAS rescales
+    return result
 
 
 def _checked(a: Any, check_finite: bool) -> Any:
@@ -265,25 +290,28 @@ def solve_triangular(
     if trans not in (0, "N"):
         a, lower = a.T, not lower
     if known(a) and not unit_diagonal:
+        require(b.ndim in (1, 2), "a stack of systems")
         return np.linalg.inv(np.tril(a) if lower else np.triu(a)) @ b
     return _substitute(a, b, lower, unit_diagonal)
 
 
 @rewrite("scipy.linalg")
 def cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite: bool = True) -> Any:
-    factor = c_and_lower[0] if c_and_lower[1] else c_and_lower[0].T
+    factor = np.asarray(c_and_lower[0]) if c_and_lower[1] else np.asarray(c_and_lower[0]).T
+    require(np.all(np.diagonal(factor) != 0), "a singular factor")
     half = solve_triangular(factor, b, lower=True, check_finite=check_finite)
     return solve_triangular(factor, half, "T", lower=True, check_finite=False)
 
 
 @rewrite("scipy.linalg", "solve")
 def _scipy_solve(a: Any, b: Any, *, check_finite: bool = True, assume_a: Any = None) -> Any:
+    a, b = _checked(a, check_finite), _checked(b, check_finite)
     if assume_a in ("pos", "positive definite"):
-        return cho_solve(cho_factor(a, check_finite=check_finite), b, check_finite=check_finite)
+        return cho_solve(cho_factor(a, check_finite=False), b, check_finite=False)
     if assume_a not in (None, "gen", "general"):
         a = np.triu(a) + np.triu(a, 1).T if assume_a in ("sym", "symmetric") else unsupported(f"assume_a={assume_a}")
-    return solve(_checked(a, check_finite), _checked(b, check_finite))
+    return solve(a, b)
 
 
-rewrite("scipy.linalg", "inv")(lambda a, check_finite=True: np.linalg.inv(_checked(a, check_finite)))
-rewrite("scipy.linalg", "det")(lambda a, check_finite=True: np.linalg.det(_checked(a, check_finite)))
+rewrite("scipy.linalg", "inv")(lambda a, *, check_finite=True: np.linalg.inv(_checked(a, check_finite)))
+rewrite("scipy.linalg", "det")(lambda a, *, check_finite=True: np.linalg.det(_checked(a, check_finite)))

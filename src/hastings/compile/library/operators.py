@@ -1,19 +1,18 @@
-"""Python's operators, and the getting and setting of items."""
+"""Python's operators."""
 
 import functools
 import operator
-from collections.abc import Mapping
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.library import containers, purity, ufuncs
-from hastings.compile.library.calls import call, fold
-from hastings.compile.library.rules import primitive, rewrite, unsupported
-from hastings.compile.symbolic import elementary, indexing, objects, scalars
-from hastings.compile.symbolic.arrays import Array, is_pandas, made_at
-from hastings.compile.symbolic.objects import TEXT, Box, as_array, is_box, is_known, is_labelled
+from hastings.compile.library import arithmetic, containers, items, ufuncs
+from hastings.compile.library.calls import call, fold, unlabelled
+from hastings.compile.library.purity import users_method
+from hastings.compile.library.rules import primitive, unsupported
+from hastings.compile.symbolic import dtypes, objects, scalars
+from hastings.compile.symbolic.arrays import Array, is_pandas, made_at, owner
+from hastings.compile.symbolic.objects import TEXT, Box, Row, as_array, is_box, is_known, is_list, type_of
 from hastings.compile.symbolic.scalars import Scalar, kind_of
 from hastings.compile.symbolic.trace import Refusal, Symbol, throw_if
 
@@ -48,99 +47,101 @@ BINARY = {
 }
 
 
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+
+
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, tuple | list) or is_box(value, list)
+    return isinstance(value, tuple) or is_list(value)
 
 
-def _users_method(value: Any, name: str) -> Any:
-    method = getattr(value.type if isinstance(value, Box) else type(value), f"__{name}__", None)
-    own_code = isinstance(method, FunctionType) and purity.is_users(method.__globals__)
-    return method if own_code else None
+def _by_users_methods(name: str, a: Any, b: Any) -> Any:
+    """The left operand's method and then the right's, but a subclass goes first."""
+    mirrored = _MIRRORED.get(name, f"r{name}")
+    turns = [(a, name, b), (b, mirrored, a)]
+    if method := users_method(b, mirrored):
+        class_ = type_of(b)
+        looks_like_an_array = any(hasattr(class_, each) for each in ("__len__", "__array__", "__array_ufunc__"))
+        by_numpy = isinstance(a, Array | np.ndarray) or (looks_like_an_array and not scalars.is_python(a))
+        if by_numpy and getattr(class_, "__array_ufunc__", True) is not None:
+            raise Refusal(f"NumPy would apply an operator to a {class_.__name__}", "use plain numbers").about(class_)
+        if class_ is not type_of(a) and issubclass(class_, type_of(a)):
+            turns = turns[::-1] if name in _MIRRORED or method is not users_method(a, mirrored) else turns
+    for receiver, method_name, other in turns:
+        direct = users_method(receiver, method_name)
+        method = direct or (name == "ne" and users_method(receiver, "eq"))
+        if method and (result := call(method, receiver, other)) is not NotImplemented:
+            return result if direct else call(operator.not_, result)
+    return NotImplemented
 
 
 def _binary(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
-    if method := _users_method(a, name):
-        return call(method, a, b)
-    if method := _users_method(b, f"r{name}"):
-        return call(method, b, a)
+    if (result := _by_users_methods(name, a, b)) is not NotImplemented:
+        return result
     if is_known((a, b)):
         return fold(getattr(operator, f"__{name}__"), a, b)
     if name == "matmul" and type(a).__module__.startswith("scipy.sparse"):
-        return call(_sparse_product, a, b)
-    if kind_of(a) and kind_of(b) and scalars.is_python(a) and scalars.is_python(b):
-        return _on_python_numbers(name, ufunc, a, b)
+        return call(_sparse_product, a, unlabelled(b))
+    if kind_of(a) and kind_of(b) and name != "matmul":
+        return arithmetic.on_numbers(name, ufunc, a, b)
     if name in ("add", "mod") and (a is TEXT or isinstance(a, str)):
         return TEXT
-    if (
-        name in ("eq", "ne")
-        and a is not TEXT
-        and b is not TEXT
-        and any(v is None or isinstance(v, str) for v in (a, b))
-    ):
-        return name == "ne"
+    if name in ("eq", "ne") and not any(isinstance(v, Array | np.ndarray) or v is TEXT for v in (a, b)):
+        if any(v is None or isinstance(v, str) for v in (a, b)):
+            return name == "ne"
+        if any(isinstance(v, Box) and v.type.__eq__ is object.__eq__ for v in (a, b)):
+            return identical(a, b) == (name == "eq")
     if _is_sequence(a) or _is_sequence(b):
         other = b if _is_sequence(a) else a
         if _is_sequence(other) or (name == "mul" and kind_of(other) == "i"):
             return _on_sequences(name, a, b)
-        throw_if(kind_of(other) and scalars.is_python(other), TypeError)
+        if kind_of(other) and (scalars.is_python(other) or name == "mul"):
+            raise Refusal("it applies an operator to a list and a number", "make an array of the list")
     return call(ufunc, a, b)
 
 
 def _sparse_product(matrix: Any, vector: Any) -> Any:
-    entries = matrix.tocoo()
-    if np.shape(vector) != matrix.shape[1:]:
+    entries, vector = matrix.tocoo(), np.asarray(vector)
+    if np.shape(vector) != matrix.shape[1:] or matrix.ndim != 2:
         unsupported("a sparse matrix times anything but a vector")
-    return np.bincount(entries.row, entries.data * vector[entries.col], matrix.shape[0])
+    product = np.zeros(matrix.shape[0], np.result_type(entries.data, vector))
+    np.add.at(product, entries.row, entries.data * vector[entries.col])
+    return product
+
+
+def _same_items(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) != isinstance(b, tuple) or len(a) != len(b):
+        return False
+    return all(items.matches(*pair) for pair in zip(a, b, strict=True))
 
 
 def _on_sequences(name: str, a: Any, b: Any) -> Any:
     if name in ("eq", "ne"):
-        return scalars.differ(containers.truth(call(np.array_equal, a, b)), name == "ne")
+        return containers.python_bool(scalars.differ(call(_same_items, a, b), name == "ne"))
     if name == "add":
-        items = containers.items_of(a) + containers.items_of(b)
+        throw_if(isinstance(a, tuple) != isinstance(b, tuple), TypeError)
+        joined = containers.items_of(a) + containers.items_of(b)
     elif name == "mul":
         a, b = (a, b) if _is_sequence(a) else (b, a)
-        items = containers.items_of(a) * operator.index(b)
+        joined = containers.items_of(a) * operator.index(b)
     else:
         raise Refusal("it compares whole lists or tuples", "compare arrays")
-    return items if isinstance(a, tuple) else objects.new_list(items)
-
-
-def _checked(name: str, a: Any, b: Any) -> Scalar:
-    """Python's integers have no limit. Past 64 bits, Python has to decide."""
-    result, overflowed = scalars.overflowing(name, a, b)
-    throw_if(overflowed, None)
-    return result
-
-
-def _on_python_numbers(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Scalar:
-    integers = "f" not in (kind_of(a), kind_of(b))
-    if name in ("truediv", "floordiv", "mod"):
-        throw_if(scalars.equal(b, 0), ZeroDivisionError)
-    if integers and name in ("add", "sub", "mul"):
-        result = _checked(name, a, b)
-    elif integers and name == "pow" and elementary.is_simple_exponent(b):
-        result = elementary.power(a, b, functools.partial(_checked, "mul"))
-    elif integers and name == "lshift":
-        throw_if((b < 0) | (b > 62), None)
-        result = _checked("mul", a, call(ufunc, 1, b))
-    else:
-        result = call(ufunc, a, b)
-    return scalars.cast(result, kind_of(result), python=True)
+    return joined if isinstance(a, tuple) else objects.new_list(joined)
 
 
 def _in_place(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
-    if name == "add" and (isinstance(a, list) or is_box(a, list)):
+    if (method := users_method(a, f"i{name}")) and (result := call(method, a, b)) is not NotImplemented:
+        return result
+    if name == "add" and is_list(a) and not isinstance(b, Array | np.ndarray) and not kind_of(b):
         containers.extend(a, b)
         return a
-    if method := _users_method(a, f"i{name}"):
-        return call(method, a, b)
     result = _binary(name, ufunc, a, b)
+    if is_list(a) and not is_list(result):
+        return result  # NumPy's operator took over, and made a new array
     if isinstance(a, np.ndarray) and not a.ndim and made_at(a):
         return result  # a number that the function has wrapped in an array
     if isinstance(a, Array | np.ndarray) or is_pandas(a, "Series", "DataFrame"):
         return ufuncs.store_in(a, result)
-    if hasattr(a.type if isinstance(a, Box) else type(a), f"__i{name}__"):
+    if isinstance(a, list | dict | set | Row) or is_box(a, list) or is_box(a, dict):
         objects.own(a).replace(objects.own(result).contents)
         return a
     return result
@@ -152,77 +153,43 @@ for _name, _ufunc in _ARITHMETIC.values():
     primitive("operator", f"i{_name}", always=True)(functools.partial(_in_place, _name, _ufunc))
 
 
-def _unary(ufunc: np.ufunc, value: Any) -> Any:
-    if isinstance(value, Scalar) and value.python:
-        result = call(ufunc, scalars.cast(value, scalars.widest(value.kind, "i")))
-        return scalars.cast(result, result.kind, python=True)
-    return call(ufunc, value)
+def _unary(name: str, ufunc: np.ufunc, value: Any) -> Any:
+    if method := users_method(value, name):
+        return call(method, value)
+    if objects.is_labelled(value) and value.kind == "b" and name == "neg":
+        return call(np.invert, value)
+    return arithmetic.on_number(name, ufunc, value) if isinstance(value, Scalar) else call(ufunc, value)
 
 
 for _name, _ufunc in {"neg": np.negative, "pos": np.positive, "invert": np.invert, "abs": np.absolute}.items():
-    primitive("operator", _name)(functools.partial(_unary, _ufunc))
-primitive("builtins", "abs")(functools.partial(_unary, np.absolute))
+    primitive("operator", _name)(functools.partial(_unary, _name, _ufunc))
+primitive("builtins", "abs")(functools.partial(_unary, "abs", np.absolute))
+primitive("operator", "not_")(lambda value: containers.python_bool(scalars.negate(containers.truth(value))))
 
 
-@rewrite("operator", "contains")
-def _contains(container: Any, value: Any) -> Any:
-    if isinstance(container, dict) and isinstance(value, str):
-        return value in tuple(container)
-    for item in container:  # noqa: SIM110 - this stops early, and a generator would not
-        if item is value or item == value:
-            return True
+def identical(a: Any, b: Any) -> Any:
+    """``a is b``. Compiled code copies numbers, and all that passes between paths, so it may be unable to tell."""
+    if a is b and a is not TEXT:
+        return True
+    if kind_of(a) and kind_of(b) and dtypes.types_of(a) == dtypes.types_of(b) == {bool}:
+        return scalars.equal(a, b)
+    if _may_be_copies(a, b) or _may_be_copies(b, a):
+        raise Refusal("it asks whether two values are the same object", "compare them with ==, or use np.isnan")
     return False
 
 
-def _keys(key: Any) -> tuple[Any, ...]:
-    def plain(part: Any) -> Any:
-        return (
-            call(np.asarray, part)
-            if _is_sequence(part) or isinstance(part, range) or is_pandas(part, "Series")
-            else part
-        )
-
-    keys = tuple(map(plain, key if isinstance(key, tuple) else (key,)))
-    return tuple(part[()] if isinstance(part, np.ndarray) and not part.ndim else part for part in keys)
-
-
-def _get_labelled(series: Array, key: Any) -> Any:
-    labels, (plain,) = series.labels, _keys(key)
-    if isinstance(plain, Array | np.ndarray) and as_array(plain).kind == "b" or isinstance(plain, slice):
-        result = indexing.get(series, (plain,))
-        result.labels = labels[plain] if is_known(plain) and hasattr(labels, "equals") else key
-        return result
-    if not kind_of(key) or not np.array_equal(labels, np.arange(len(labels))):
-        raise Refusal("it looks up a Series by label", "use .to_numpy()")
-    throw_if((key < 0) | (key >= len(labels)), KeyError)
-    return series.read((key,))
-
-
-@primitive("operator", "getitem", always=True)
-def _get_item(owner: Any, key: Any) -> Any:
-    if method := _users_method(owner, "getitem"):
-        return call(method, owner, key)
-    if not isinstance(owner, Symbol) and is_known(key) and not isinstance(owner, tuple):
-        if type(owner) is list and isinstance(key, slice):
-            return objects.new_list(owner[key])
-        return fold(operator.getitem, owner, key) if isinstance(owner, np.ndarray) else fold(lambda k: owner[k], key)
-    if isinstance(owner, tuple | list | range | Mapping | Box):
-        return containers.get_item(owner, key)
-    if type(owner).__name__ == "_iLocIndexer":
-        owner = owner.obj.to_numpy()
-    if owner is np.r_ or owner is np.c_:
-        joined = key if isinstance(key, tuple) else (key,)
-        return call(np.hstack if owner is np.r_ else np.column_stack, joined)
-    throw_if(isinstance(owner, Scalar) and owner.python, TypeError)
-    array = as_array(owner)
-    return _get_labelled(array, key) if is_labelled(array) else indexing.get(array, _keys(key))
-
-
-@primitive("operator", "setitem", always=True)
-def _set_item(owner: Any, key: Any, value: Any) -> None:
-    if is_labelled(owner):
-        raise Refusal("it writes into a Series", "use .to_numpy()")
-    if isinstance(owner, Array | np.ndarray | Scalar):
-        indexing.put(as_array(owner), _keys(key), as_array(value))
-    else:
-        containers.set_item(objects.own(owner), key, value)
+def _may_be_copies(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return owner(a) is owner(b)
+    if isinstance(a, Scalar):
+        return bool(kind_of(b) and dtypes.types_of(a) & dtypes.types_of(b))
+    if isinstance(a, Array):
+        if not isinstance(b, Array | np.ndarray) and not objects.is_series(b):
+            return False
+        return a.store is as_array(b).store or bool(a.store.locked and as_array(b).store.locked)
+    if isinstance(a, Row) or (isinstance(a, Box) and a.locked):
+        alike = (isinstance(b, Box | Row) or not isinstance(b, Symbol)) and type_of(a) is type_of(b)
+        return alike and (not isinstance(b, Box) or bool(b.locked))
+    if a is TEXT:
+        return b is TEXT or isinstance(b, str)
+    return isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b) and not is_known(a)

@@ -1,15 +1,13 @@
 """Whose code a function is, and whether it may be called once, while compiling, in place of at every step."""
 
-import dis
-import linecache
 import sys
-from pathlib import Path
-from types import CodeType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.symbolic.trace import Refusal, SideEffect
+from hastings.compile.symbolic.objects import Box
+from hastings.compile.symbolic.trace import Refusal, SideEffect, current
 
 _PURE_MODULES = (
     *("numpy.", "pandas.", "math.", "cmath.", "operator.", "_operator.", "itertools.", "fractions.", "statistics."),
@@ -18,6 +16,7 @@ _PURE_MODULES = (
 )
 _RANDOM_MODULES = "numpy.random.", "random.", "_random.", "secrets.", "scipy.stats._qmc."
 _RANDOM_NAMES = {"rvs", "resample", "sample", "random", "random_array", "rand"}
+_RANDOM_NAMES |= {"bootstrap", "permutation_test", "monte_carlo_test", "goodness_of_fit", "qmc_quad"}
 _PURE_BUILTINS = """abs all any ascii bin bool callable chr complex divmod float format frozenset hex int issubclass
     len max min ord pow range repr round set slice sorted str sum tuple"""
 _PURE_METHODS = "copy count get index items keys values"  # of lists, dicts and sets
@@ -34,6 +33,10 @@ def _home(function: Any) -> str:
     if receiver is not None and not isinstance(receiver, ModuleType) and not hasattr(function, "__func__"):
         return f"{type(receiver).__module__}."
     return f"{getattr(function, '__module__', None) or type(function).__module__}."
+
+
+def is_numerical(function: Any) -> bool:
+    return _home(function).startswith(("numpy.", "scipy."))
 
 
 def name_of(function: Any) -> str:
@@ -87,7 +90,7 @@ def refusal_for(function: Any) -> Refusal:
         return SideEffect(f"{name} changes something that outlives the call")
     if name in ("print", "open", "input", "warn") or _home(function) in ("time.", "posix.", "nt.", "_io.", "_thread."):
         return SideEffect(f"{name} acts outside the function")
-    return Refusal(f"{name} has no compiled form")
+    return Refusal(f"{name} has no compiled form").about(function)
 
 
 def is_users(scope: dict[str, Any]) -> bool:
@@ -102,10 +105,12 @@ def is_rewrite(scope: dict[str, Any]) -> bool:
     return str(scope.get("__name__")).startswith("hastings.compile.")
 
 
-def place_in(code: CodeType, scope: dict[str, Any], instruction: dis.Instruction) -> str:
-    """The file, line and text of an instruction, if the user wrote it."""
-    if not is_users(scope):
-        return ""
-    line = (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
-    text = linecache.getline(code.co_filename, line, scope).strip()
-    return f"{Path(code.co_filename).name}:{line}" + (f" `{text}`" if text else "")
+def called_by_rewrite() -> bool:
+    return bool(current().frames) and is_rewrite(current().frames[-1].function.globals)
+
+
+def users_method(value: Any, name: str) -> Any:
+    """A special method of the value's class, if that is not a library's."""
+    method = getattr(value.type if isinstance(value, Box) else type(value), f"__{name}__", None)
+    own_code = isinstance(method, FunctionType) and is_users(method.__globals__)
+    return method if own_code else None

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from hastings.compile.symbolic import scalars
 from hastings.compile.symbolic.objects import is_known
-from hastings.compile.symbolic.trace import Refusal, throw
+from hastings.compile.symbolic.trace import Refusal, Symbol, throw, throw_if
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -69,6 +70,14 @@ def known(*values: Any) -> bool:
 def unsupported(what: str) -> Any:
     """For rewrites: refuse to compile."""
     raise Refusal(f"{what} has no compiled form")
+
+
+@primitive()
+def require(condition: Any, otherwise: str) -> None:
+    """For rewrites: where the condition fails, Python computes the call. If it fails on the data alone, refuse."""
+    if not isinstance(condition, Symbol) and not condition:
+        unsupported(otherwise)
+    throw_if(scalars.negate(condition), None)
 
 
 @primitive()

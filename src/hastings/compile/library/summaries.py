@@ -1,26 +1,13 @@
-"""NumPy's reductions, searches and other functions of whole arrays."""
+"""NumPy's reductions, and other functions of whole arrays."""
 
 import functools
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.library.calls import call
-from hastings.compile.library.rules import primitive, rewrite
-from hastings.compile.symbolic import reductions
-from hastings.compile.symbolic.objects import as_array, is_labelled
+from hastings.compile.library.rules import require, rewrite
 
-
-@primitive()
-def _without_gaps(a: Any, filler: Any = None) -> Any:
-    """pandas leaves NaN out of a reduction, whether it was in the data or has just been computed."""
-    if not is_labelled(a):
-        return call(np.asarray, a)
-    return call(_drop_nan, call(np.asarray, a), filler)
-
-
-def _drop_nan(a: Any, filler: Any) -> Any:
-    return a[~np.isnan(a)] if filler is None else np.where(np.isnan(a), filler, a)
+_NOT_GIVEN = np._NoValue  # type: ignore[attr-defined]
 
 
 def _reduction(
@@ -28,74 +15,115 @@ def _reduction(
     a: Any,
     axis: Any = None,
     dtype: Any = None,
-    *,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
+    out: Any = None,
+    keepdims: Any = _NOT_GIVEN,
+    initial: Any = _NOT_GIVEN,
+    where: Any = _NOT_GIVEN,
 ) -> Any:
-    values = call(np.asarray, _without_gaps(a, ufunc.identity), dtype)
-    if where is not True:
-        values = call(np.where, where, values, initial if ufunc.identity is None else ufunc.identity)
-    result = reductions.reduce(ufunc.__name__, as_array(values), axis, keepdims is True)
-    return result if initial is None else call(ufunc, result, initial)
+    require(out is None, "a reduction with out=")
+    a, keepdims = np.asarray(a, dtype), keepdims is not _NOT_GIVEN and bool(keepdims)
+    seeded = initial is not _NOT_GIVEN and initial is not None
+    if where is not _NOT_GIVEN:
+        require(seeded or ufunc.identity is not None, "an extreme with where= and no initial=")
+        filler = np.asarray(initial if ufunc.identity is None else ufunc.identity, a.dtype)
+        a = np.where(np.broadcast_to(where, np.shape(a)), a, filler)
+    if seeded and ufunc.identity is None and axis is None and not keepdims:  # the array may be empty
+        return ufunc.reduce(np.append(a, np.asarray(initial, a.dtype)))
+    result = ufunc.reduce(a, axis, dtype, keepdims=keepdims)
+    return ufunc(result, np.asarray(initial, result.dtype)) if seeded else result
 
 
-for _names, _ufunc in {
-    "sum": np.add,
-    "prod": np.multiply,
-    "max amax": np.maximum,
-    "min amin": np.minimum,
-    "all": np.logical_and,
-    "any": np.logical_or,
+def _with_dtype(ufunc: np.ufunc) -> Any:
+    return lambda *args, **kwargs: _reduction(ufunc, *args, **kwargs)
+
+
+def _without_dtype(ufunc: np.ufunc) -> Any:
+    return lambda a, axis=None, *args, **kwargs: _reduction(ufunc, a, axis, None, *args, **kwargs)
+
+
+for _names, _rule in {
+    "sum": _with_dtype(np.add),
+    "prod": _with_dtype(np.multiply),
+    "max amax": _without_dtype(np.maximum),
+    "min amin": _without_dtype(np.minimum),
+    "all": _without_dtype(np.logical_and),
+    "any": _without_dtype(np.logical_or),
 }.items():
-    primitive("numpy", _names)(functools.partial(_reduction, _ufunc))
+    rewrite("numpy", _names)(_rule)
+
+
+def inexact(a: Any) -> Any:
+    """An array of floats. Those of any precision are left as they are."""
+    a = np.asarray(a)
+    return a if a.dtype.kind == "f" else np.asarray(a, float)
 
 
 @rewrite("numpy")
 def mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    a = _without_gaps(a)
-    total = np.sum(a, axis, keepdims=keepdims)
-    return total / (a.size / np.size(total))
+    a = inexact(a)
+    total = np.sum(np.asarray(a, float), axis, keepdims=keepdims)
+    return np.asarray(total / (a.size / np.size(total)), a.dtype)
 
 
 @rewrite("numpy")
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
-    a = _without_gaps(a)
+    a = inexact(a)
     total = np.sum((a - np.mean(a, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
-    return total / np.maximum(a.size / np.size(total) - ddof, 0)
+    return np.asarray(total / np.maximum(a.size / np.size(total) - ddof, 0), a.dtype)
+
+
+@rewrite("numpy")
+def nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    a = np.asarray(a)
+    return np.sum(np.where(np.isnan(a), 0, a), axis, keepdims=keepdims)
+
+
+@rewrite("numpy")
+def nanmean(a: Any, axis: Any = None) -> Any:
+    a = inexact(a)
+    return np.asarray(np.nansum(a, axis) / np.sum(~np.isnan(a), axis), a.dtype)
+
+
+def _running(ufunc: np.ufunc) -> Any:
+    return lambda a, axis=None, dtype=None: ufunc.accumulate(np.ravel(a) if axis is None else a, axis or 0, dtype)
 
 
 rewrite("numpy", "std")(lambda a, axis=None, **options: np.sqrt(np.var(a, axis, **options)))
-rewrite("numpy", "nansum")(lambda a, axis=None, **options: np.sum(np.where(np.isnan(a), 0, a), axis, **options))
-rewrite("numpy", "nanmean")(lambda a, axis=None: np.nansum(a, axis) / np.sum(~np.isnan(a), axis))
 rewrite("numpy", "nanmax")(lambda a, axis=None: np.fmax.reduce(a, axis))
 rewrite("numpy", "nanmin")(lambda a, axis=None: np.fmin.reduce(a, axis))
 rewrite("numpy", "isin")(lambda element, among: np.any(np.equal.outer(element, np.ravel(among)), -1))
-rewrite("numpy", "ptp")(lambda a, axis=None: np.max(a, axis) - np.min(a, axis))
-rewrite("numpy", "correlate")(lambda a, v: np.convolve(a, np.flip(v), "valid"))
-rewrite("numpy", "logspace")(lambda start, stop, num=50, base=10.0: base ** np.linspace(start, stop, num))
+rewrite("numpy", "ptp")(lambda a, axis=None: np.subtract(np.max(a, axis), np.min(a, axis)))
+rewrite("numpy", "correlate")(lambda a, v: np.convolve(a, np.asarray(v)[::-1], "valid"))
 rewrite("numpy", "poly1d")(lambda coefficients: functools.partial(np.polyval, np.array(coefficients)))
-rewrite("numpy.polynomial", "Polynomial")(lambda coef: functools.partial(np.polyval, np.array(coef)[::-1]))
+rewrite("numpy.polynomial", "Polynomial")(lambda coef: functools.partial(np.polyval, np.array(coef, float)[::-1]))
 rewrite("numpy", "count_nonzero")(lambda a, axis=None: np.sum(np.asarray(a) != 0, axis))
-rewrite("numpy", "cumsum")(lambda a, axis=None: np.add.accumulate(a, axis))
-rewrite("numpy", "cumprod")(lambda a, axis=None: np.multiply.accumulate(a, axis))
+rewrite("numpy", "cumsum")(_running(np.add))
+rewrite("numpy", "cumprod")(_running(np.multiply))
 rewrite("numpy", "trace")(lambda a, offset=0: np.sum(np.diagonal(a, offset), -1))
 rewrite("numpy", "argmax")(lambda a, axis=None: _first(a, axis, np.max(a, axis, keepdims=True)))
 rewrite("numpy", "argmin")(lambda a, axis=None: _first(a, axis, np.min(a, axis, keepdims=True)))
 rewrite("numpy", "isneginf")(lambda x: np.equal(x, -np.inf))
 rewrite("numpy", "isposinf")(lambda x: np.equal(x, np.inf))
-rewrite("numpy", "array_equal")(lambda a, b: np.shape(a) == np.shape(b) and bool(np.all(np.equal(a, b))))
-rewrite("numpy", "round around")(lambda a, decimals=0: _round(np.asarray(a), decimals))
+rewrite("numpy", "array_equal")(
+    lambda a, b: np.shape(a) == np.shape(b) and bool(np.all(np.asarray(a) == np.asarray(b)))
+)
 
 
 @rewrite("numpy")
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    b = b if isinstance(b, float) else float(b) if isinstance(b, int) else inexact(b)
     near = (np.abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b)
-    return near | np.equal(a, b) | (np.isnan(a) & np.isnan(b) & equal_nan)
+    return near | np.equal(a, b) | (np.isnan(a) & np.isnan(b) & bool(equal_nan))
 
 
-def _round(a: Any, decimals: int) -> Any:
-    return a if a.dtype.kind != "f" and decimals >= 0 else np.rint(a * 10.0**decimals) / 10.0**decimals
+@rewrite("numpy", "round around")
+def _round(a: Any, decimals: int = 0) -> Any:
+    a = np.asarray(a)
+    require(a.dtype.kind != "b", "the rounding of truth values")
+    if a.dtype.kind != "f" and decimals >= 0:
+        return np.array(a)
+    scale = 10.0 ** abs(decimals)
+    return np.asarray(np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale, a.dtype)
 
 
 def _first(a: Any, axis: Any, best: Any) -> Any:
@@ -107,125 +135,65 @@ def _first(a: Any, axis: Any, best: Any) -> Any:
 @rewrite("numpy")
 def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
-        return np.mean(np.asarray(a), axis)
+        return np.mean(a, axis)
+    a, weights = inexact(a), np.asarray(weights)
+    weights = np.asarray(weights, np.result_type(a, weights))
     if np.shape(weights) != np.shape(a):
         a, axis = np.moveaxis(a, axis, -1), -1
+        require(weights.shape == a.shape[-1:], "weights of this shape")
     total = np.sum(weights, axis)
     if np.any(total == 0):
         raise ZeroDivisionError
-    return np.sum(np.asarray(a) * weights, axis) / total
+    return np.sum(a * weights, axis) / total
 
 
 @rewrite("numpy")
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    a = a if low is None else np.maximum(a, low)
+    a = np.array(a) if low is None else np.maximum(np.asarray(a), low)
     return a if high is None else np.minimum(a, high)
 
 
 @rewrite("numpy")
 def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    largest = np.finfo(float).max
+    x = np.asarray(x)
+    if x.dtype.kind != "f":
+        return np.array(x)
+    largest = np.finfo(x.dtype).max
     finite = np.where(np.isneginf(x), -largest if neginf is None else neginf, x)
-    return np.where(np.isnan(x), nan, np.where(np.isposinf(x), largest if posinf is None else posinf, finite))
+    finite = np.where(np.isposinf(x), largest if posinf is None else posinf, finite)
+    return np.asarray(np.where(np.isnan(x), nan, finite), x.dtype)
 
 
 @rewrite("numpy")
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    dtype = np.result_type(*[each if np.isscalar(each) else np.asarray(each) for each in (*choicelist, default)])
+    result = np.asarray(default, dtype)
     for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
-        default = np.where(condition, choice, default)
-    return default
+        result = np.where(condition, np.asarray(choice, dtype), result)
+    return result
 
 
 @rewrite("numpy")
 def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+    require(num >= 0, "a negative number of points")
+    dtype = np.result_type(*[each if np.isscalar(each) else np.asarray(each) for each in (start, stop)], 1.0)
+    start, stop = np.asarray(start, dtype), np.asarray(stop, dtype)
     steps = np.reshape(np.arange(num), (num,) + (1,) * np.ndim(stop - start))
-    values = steps * ((stop - start) / max(num - endpoint, 1)) + start
+    values = np.asarray(steps, dtype) * ((stop - start) / max(int(num) - bool(endpoint), 1)) + start
     return np.where(steps == num - 1, stop, values) if endpoint and num > 1 else values
 
 
 @rewrite("numpy")
-def argsort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
-    """Shell's sort, with Knuth's gaps. Ties keep their order, and NaN comes last."""
-    a = np.ravel(a) if axis is None else np.asarray(a)
-    if a.ndim > 1:
-        return np.moveaxis(np.array([argsort(row) for row in np.moveaxis(a, axis, -1)]), -1, axis)
-    order, gap = np.arange(len(a)), 1
-    while gap < len(a) // 3:
-        gap = 3 * gap + 1
-    while gap > 0:
-        for i in range(gap, len(a)):
-            moving, j = order[i], i
-            while j >= gap and _before(a[moving], a[order[j - gap]], moving < order[j - gap]):
-                order[j], j = order[j - gap], j - gap
-            order[j] = moving
-        gap //= 3
-    return order
-
-
-def _before(a: Any, b: Any, earlier: Any) -> Any:
-    return (a < b) | ((a == b) & earlier) | (np.isnan(b) & (earlier | ~np.isnan(a)))
-
-
-@rewrite("numpy")
-def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
-    if axis is None or np.ndim(a) == 1:
-        return np.ravel(a)[argsort(a, None)]
-    return np.moveaxis(np.array([sort(row) for row in np.moveaxis(a, axis, -1)]), -1, axis)
-
-
-@rewrite("numpy")
-def median(a: Any, axis: Any = None) -> Any:
-    ranked = sort(a, None) if axis is None else np.moveaxis(sort(a, axis), axis, 0)
-    middle = (ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2
-    return np.where(np.isnan(ranked[-1]), np.nan, middle)
-
-
-@rewrite("numpy")
-def quantile(a: Any, q: Any) -> Any:
-    if np.any(np.less(q, 0) | np.greater(q, 1)):
-        raise ValueError
-    ranked = sort(a, None)
-    return np.where(
-        np.isnan(ranked[-1]), np.nan, np.interp(np.multiply(q, len(ranked) - 1), np.arange(len(ranked)), ranked)
-    )
-
-
-rewrite("numpy", "percentile")(lambda a, q: quantile(a, np.divide(q, 100)))
-
-
-def _bisect(a: Any, value: Any, right: bool) -> int:
-    """The range halves whatever the comparison gives, so the branch is a select. NaN sorts last."""
-    low, size = 0, len(a)
-    while size > 0:
-        half = size // 2
-        beyond = (value < a[low + half]) if right else (value <= a[low + half])
-        low, size = low if beyond else low + size - half, half
-    return low
-
-
-@rewrite("numpy")
-def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
-    a = np.asarray(a)
-    places = np.zeros(np.size(v), int)
-    for k, value in enumerate(np.ravel(v)):
-        places[k] = _bisect(a, value, side == "right")
-    return places.reshape(np.shape(v))
-
-
-@rewrite("numpy")
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    x, xp, fp = np.asarray(x), np.asarray(xp), np.asarray(fp)
-    k = np.clip(np.searchsorted(xp, x, "right") - 1, 0, len(xp) - 2)
-    inside = np.where(x == xp[k], fp[k], (np.diff(fp) / np.diff(xp))[k] * (x - xp[k]) + fp[k])
-    inside = np.where(x == xp[-1], fp[-1], inside)
-    below = np.where(x < xp[0], fp[0] if left is None else left, inside)
-    return np.where(x > xp[-1], fp[-1] if right is None else right, below)
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    require(np.ndim(base) == 0, "logspace with several bases")
+    return np.power(base, np.linspace(start, stop, num, endpoint))
 
 
 @rewrite("numpy")
 def convolve(a: Any, v: Any, mode: str = "full") -> Any:
     a, v = (np.asarray(a), np.asarray(v)) if len(a) >= len(v) else (np.asarray(v), np.asarray(a))
+    require(len(v) > 0 and a.ndim == v.ndim == 1, "this convolution")
     full = np.zeros(len(a) + len(v) - 1, np.result_type(a, v))
     for k in range(len(v)):
         full[k : k + len(a)] += v[k] * a
@@ -239,8 +207,11 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
 
 @rewrite("numpy")
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    if np.any(np.asarray(x) < 0):
+    require(np.asarray(x).dtype.kind != "f" and minlength >= 0, "this bincount")
+    require(weights is None or np.shape(weights) == np.shape(x), "weights of this shape")
+    x = np.asarray(x, int)
+    if np.any(x < 0):
         raise ValueError
-    counts = np.zeros(max(np.max(x) + 1, minlength), int if weights is None else float)
+    counts = np.zeros(max(np.max(x, initial=-1) + 1, minlength), int if weights is None else float)
     np.add.at(counts, x, 1 if weights is None else weights)
     return counts

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hastings.compile.symbolic import arrays, scalars
+from hastings.compile.symbolic import arrays, dtypes, scalars
 from hastings.compile.symbolic.arrays import Array, Index, from_known, lazy, loop
 from hastings.compile.symbolic.reductions import reduce
 from hastings.compile.symbolic.scalars import Scalar, Variable, kind_of, select
@@ -13,6 +13,7 @@ from hastings.compile.symbolic.trace import Refusal, throw, throw_if
 
 
 def integer(value: Any) -> Any:
+    value = dtypes.as_integer(value)
     if kind_of(value) not in ("i", "b"):
         raise Refusal("an index or a size is not an integer", "convert it with int()")
     return scalars.cast(value, "i") if kind_of(value) == "b" else value if isinstance(value, Scalar) else int(value)
@@ -35,13 +36,14 @@ def checked(position: Any, length: Any) -> Any:
 def count(start: Any, stop: Any, step: Any) -> Any:
     """The length of a range."""
     throw_if(scalars.equal(step, 0), ValueError)
-    span, stride = select(step > 0, stop - start, start - stop), scalars.absolute(step)
-    return scalars.quotient(scalars.maximum(span, 0) + (stride - 1), stride)
+    reach, stride = select(step > 0, stop - start, start - stop), scalars.absolute(step)
+    return scalars.quotient(scalars.maximum(reach, 0) + (stride - 1), stride)
 
 
-def _span(key: slice, length: Any) -> tuple[Any, int, Any]:
+def span(key: slice, length: Any) -> tuple[Any, int, Any]:
     """The start, step and length of a slice."""
     step = 1 if key.step is None else int(key.step)
+    throw_if(step == 0, ValueError)
     if key.start is None and key.stop is None and step == 1:
         return 0, 1, length
     low, high = (0, length) if step > 0 else (-1, length - 1)
@@ -112,7 +114,7 @@ def selection(array: Array, keys: tuple[Any, ...]) -> tuple[Array, list[Array]]:
         if key is None:
             shape.append(1)
         elif isinstance(key, slice):
-            start, step, length = _span(key, array.shape[len(parts)])
+            start, step, length = span(key, array.shape[len(parts)])
             parts.append(_sliced(len(shape), start, step))
             shape.append(length)
         elif key is not ...:
@@ -149,9 +151,9 @@ def _fixed(position: Any) -> Callable[[Index, Index], Any]:
 def get(array: Array, keys: tuple[Any, ...]) -> Any:
     chosen, pickers = selection(array, keys)
     if not pickers:
-        return arrays.simplest(chosen)
+        return dtypes.simplest(chosen)
     array.store.repeated |= any(picker.size != array.size for picker in pickers)
-    return lazy(chosen.shape, chosen.kind, chosen.read, [array, *pickers])
+    return dtypes.mark(lazy(chosen.shape, chosen.kind, chosen.read, [array, *pickers]), dtypes.dtype_of(array))
 
 
 def put(array: Array, keys: tuple[Any, ...], value: Array) -> None:
@@ -159,6 +161,11 @@ def put(array: Array, keys: tuple[Any, ...], value: Array) -> None:
     chosen, _ = selection(array, keys)
     if value.shape and not chosen.shape:
         throw(None)  # NumPy's versions differ on an array of one element
-    if array.kind == "i" and value.kind == "f" and not value.shape:
-        throw_if(scalars.negate(scalars.absolute(value.read(())) < 2.0**63), None)
-    arrays.assign(chosen, value)
+    if array.kind == "i" and not value.shape and (value.kind == "f" or dtypes.wraps(dtypes.dtype_of(array))):
+        dtypes.require_to_fit(value, dtypes.dtype_of(array))
+    assign(chosen, value)
+
+
+def assign(target: Array, value: Array) -> None:
+    dtype = dtypes.dtype_of(target)
+    arrays.assign(target, value if np.can_cast(dtypes.dtype_of(value), dtype) else dtypes.converted(value, dtype))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hastings.compile.symbolic import arrays, objects, scalars
+from hastings.compile.symbolic import arrays, dtypes, objects, scalars
 from hastings.compile.symbolic.arrays import Array, Buffer
 from hastings.compile.symbolic.objects import Box, Entries, Thrown, as_array
 from hastings.compile.symbolic.scalars import Variable, kind_of
@@ -37,7 +37,7 @@ def layout_of(samples: list[Sample]) -> Layout:
     if all(_same(first, value) for value in values):
         return None
     if all(map(kind_of, values)):
-        return "number", scalars.widest(*map(kind_of, values)), all(map(scalars.is_python, values))
+        return "number", scalars.widest(*map(kind_of, values)), frozenset().union(*map(dtypes.types_of, values))
     if all(type(value) is type(first) for value in values):
         if isinstance(first, tuple) and all(len(value) == len(first) for value in values):
             return "items", [layout_of([(value[k], heap) for value, heap in samples]) for k in range(len(first))]
@@ -49,10 +49,12 @@ def layout_of(samples: list[Sample]) -> Layout:
         raise Clash
     if len({(value.ndim, id(getattr(value, "labels", None))) for value in values}) > 1:
         raise Clash
-    kinds = (value.kind if isinstance(value, Array) else value.dtype.kind.replace("u", "i") for value in values)
+    each = {dtypes.dtype_of(value) for value in values}
+    if len(each) > 1 and any(map(dtypes.wraps, each)):
+        raise Clash
     lengths = zip(*(value.shape for value in values), strict=True)
     shape = tuple(each[0] if arrays.is_fixed(each) and len(set(each)) == 1 else None for each in lengths)
-    return "array", scalars.widest(*kinds), shape
+    return "array", np.result_type(*each), shape
 
 
 def identity(value: Any) -> Any:
@@ -75,10 +77,10 @@ class Channel:
 
 def open_channel(layout: Layout, example: Any, heap: Heap, in_loop: bool) -> Channel:
     match layout:
-        case "number", kind, python:
-            return _number_channel(kind, python)
-        case "array", kind, shape:
-            return _array_channel(kind, shape, getattr(example, "labels", None), in_loop)
+        case "number", kind, types:
+            return _number_channel(kind, types)
+        case "array", dtype, shape:
+            return _array_channel(dtype, shape, getattr(example, "labels", None), in_loop)
         case "items", layouts:
             pairs = zip(layouts, _items(example), strict=True)
             return _items_channel([open_channel(each, item, heap, in_loop) for each, item in pairs], example)
@@ -87,9 +89,12 @@ def open_channel(layout: Layout, example: Any, heap: Heap, in_loop: bool) -> Cha
     return Channel(lambda value, names: [], lambda: example)
 
 
-def _number_channel(kind: str, python: bool) -> Channel:
+def _number_channel(kind: str, types: dtypes.Types) -> Channel:
     variable = Variable(kind)
-    return Channel(lambda value, _: [lambda: variable.set(scalars.as_datum(value))], lambda: variable.get(python))
+    return Channel(
+        lambda value, _: [lambda: variable.set(scalars.as_datum(value))],
+        lambda: dtypes.typed_as(variable.get(), types, kind),
+    )
 
 
 def _items(value: Any) -> Any:
@@ -125,8 +130,8 @@ def _box_channel(inner: Channel, type_: type) -> Channel:
     return Channel(send, receive)
 
 
-def _array_channel(kind: str, shape: tuple[Any, ...], labels: Any, in_loop: bool) -> Channel:
-    buffer = Buffer(kind, None if None in shape else math.prod(shape))
+def _array_channel(dtype: np.dtype, shape: tuple[Any, ...], labels: Any, in_loop: bool) -> Channel:
+    buffer = Buffer(dtypes.kind_for(dtype), None if None in shape else math.prod(shape))
     lengths = {axis: Variable("i") for axis, length in enumerate(shape) if length is None}
 
     def send(value: Any, names: Counter[Any]) -> list[Callable[[], Any]]:
@@ -146,6 +151,6 @@ def _array_channel(kind: str, shape: tuple[Any, ...], labels: Any, in_loop: bool
     def receive() -> Any:
         array = buffer.array(tuple(lengths[axis].get() if n is None else n for axis, n in enumerate(shape)))
         array.labels = labels
-        return array if shape else arrays.simplest(array)
+        return dtypes.simplest(dtypes.mark(array, dtype))
 
     return Channel(send, receive)

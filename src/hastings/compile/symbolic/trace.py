@@ -8,9 +8,12 @@ away. The first pass that leaves no new hint is the compiled function.
 import contextlib
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NoReturn
+
+import numpy as np
 
 from hastings.compile.symbolic.code import BasicBlock, Code
 
@@ -31,6 +34,15 @@ class Refusal(Exception):
     def __init__(self, what: str, advice: str = "write this step with NumPy arrays and arithmetic") -> None:
         super().__init__(what)
         self.what, self.advice, self.place = what, advice, ""
+        self.located = False  # whether the place is in the user's own code, and not in an installed package
+        self.subject = ""  # the full name of the function or class that stopped it
+        self.inside = ""  # the function of an installed package in which it arose
+
+    def about(self, thing: Any) -> "Refusal":
+        named = thing if hasattr(thing, "__qualname__") else type(thing)
+        self.subject = f"{getattr(named, '__module__', None) or type(getattr(thing, '__self__', 0)).__module__}."
+        self.subject += named.__qualname__
+        return self
 
 
 class SideEffect(Refusal):
@@ -42,6 +54,18 @@ class SideEffect(Refusal):
 
 class Unreachable(Exception):
     """The path being followed has ended, because it always raises."""
+
+
+def _raising_settings() -> list[str]:
+    """The settings in force that turn a NaN or an overflow into an exception."""
+    modules = {"np": np, "scipy.special": sys.modules.get("scipy.special")}
+    settings = {name: module.geterr() for name, module in modules.items() if hasattr(module, "geterr")}
+    return [
+        f"{name}.seterr({error}={action!r})"
+        for name, actions in settings.items()
+        for error, action in actions.items()
+        if action in ("raise", "call") and error != "memory"
+    ]
 
 
 class Trace:
@@ -59,7 +83,11 @@ class Trace:
         self.frames: list[Any] = []
         self.loops: list[int] = []  # when each enclosing run-time loop began
         self.guarded = False  # whether the present instruction is inside a ``try``
-        self.raised: list[tuple[BasicBlock, dict[Any, Any], type]] = []  # paths on their way to an ``except``
+        # Paths on their way to an ``except``. The flag says that a rewrite raised on purpose, as its original does.
+        self.raised: list[tuple[BasicBlock, dict[Any, Any], type, bool]] = []
+        self.consumer: Any = None  # the function that is about to receive the result of the present call
+        self.raising_settings = _raising_settings()
+        self.row_major: set[Any] = set()  # the stores that NumPy is sure to lay out in C order
         self.literals = {id(n): n for n in (0, 1)}  # numbers written in the code, as opposed to data
         self.known_arrays: dict[int, Any] = {}
         self.made_at: dict[int, tuple[Any, Site | None]] = {}  # by id: where the function made each known array
@@ -110,7 +138,7 @@ def throw(error: type | None) -> NoReturn:
     """Raise ``error`` in the compiled code. None is a failure that no ``except`` sees: Python has to decide."""
     trace = current()
     if error and trace.guarded:
-        trace.raised.append((trace.code.block, dict(trace.heap), error))
+        trace.raised.append((trace.code.block, dict(trace.heap), error, False))
     else:
         trace.code.jump(trace.code.failure)
     raise Unreachable(error)
