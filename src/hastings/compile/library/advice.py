@@ -1,13 +1,12 @@
 """What a refusal tells the user: their own line, and advice that fits the library that stopped it."""
 
 import dis
-import linecache
 import sys
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from hastings.compile.library.purity import is_users
+from hastings.compile.library.purity import is_users, place_in
 from hastings.compile.symbolic.trace import Refusal
 
 _IN_PYTHON = "pass compile=False to accept that, and a process pool as executor= to use more cores"
@@ -47,9 +46,7 @@ def locate(refusal: Refusal, code: CodeType, scope: dict[str, Any], instruction:
         return
     installed = _is_installed(code, scope)
     if not (installed and refusal.place):  # an installed package's line stands in until a better is found
-        line = (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
-        text = linecache.getline(code.co_filename, line, scope).strip()
-        refusal.place = f"{Path(code.co_filename).name}:{line}" + (f" `{text}`" if text else "")
+        refusal.place = place_in(code, scope, instruction)
     if not installed:
         refusal.located = True
         _advise(refusal)

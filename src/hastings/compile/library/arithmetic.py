@@ -102,7 +102,7 @@ def on_numbers(name: str, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     for dtype in sorted({np.dtype(type_) for type_ in whole if dtypes.wraps(np.dtype(type_))}, key=str):
         dtypes.require_to_fit(result, dtype)
     if len(types) == 1 and not any(python) and not whole:
-        return dtypes.narrowed(result, np.dtype(*types))
+        return dtypes.narrowed(result, np.dtype(types.pop()))
     return typed_as(result, types, scalars.widest(result.kind, *map(dtypes.kind_for, types)))
 
 

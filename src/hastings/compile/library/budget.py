@@ -80,7 +80,8 @@ def invoke_metered(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     """``invoke``, for the outermost call."""
     trace = current()
     meter = trace.meter = Meter()
-    ends, outcomes = [], []
+    ends: list[Any] = []
+    outcomes = []
     with contextlib.suppress(Unreachable):
         result = invoke(function, args, kwargs)
         ends = result.outcomes if isinstance(result, Forks) else [(code().block, trace.heap, result)]

@@ -47,8 +47,10 @@ _SERIES_METHODS = {"amax": "max", "amin": "min", "around": "round"} | {
         "var",
     ]
 }
-# Functions of NumPy that cannot be followed, and whose versions in Numba agree with it on finite float64 and int64.
-_FROM_NUMBA = "eigvalsh pinv cond lstsq matrix_rank"
+# NumPy's functions that cannot be followed, and whose versions in Numba agree with it on finite numbers of one dtype.
+# The first ones compute in floats, whatever they are given.
+_NUMBA_OF_FLOATS = "cond corrcoef cov eigh eigvalsh histogram lstsq matrix_rank pinv qr svd unwrap"
+_NUMBA_OF_ANY = "argwhere cross diagflat ediff1d intersect1d kron matrix_power setdiff1d trim_zeros union1d unique"
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -167,17 +169,32 @@ def _follow_or_jit(function: Any, body: Any, args: tuple[Any, ...], kwargs: dict
                 trace.hint("numba", site, error if error.place else None)
             raise
     refusal = trace.hints.get(("numba", site)) or purity.refusal_for(function)
-    if not jitted and not (function.__module__.startswith("numpy") and function.__name__ in _FROM_NUMBA.split()):
-        raise refusal
-    given = [value for value in (*args, *kwargs.values()) if isinstance(value, Array | np.ndarray) or kind_of(value)]
-    if any(dtypes.is_narrow(dtypes.dtype_of(value)) for value in given):
-        raise refusal
-    for value in () if jitted else given:
-        throw_if(scalars.negate(call(np.all, call(np.isfinite, value))), None)
     try:
+        if not jitted:
+            args = _for_numba(function, args, kwargs)
+        if any(dtypes.is_narrow(dtypes.dtype_of(value)) for value in (*args, *kwargs.values()) if _is_numeric(value)):
+            raise refusal
         return foreign.call_numba(function, args, kwargs, may_edit=not trace.frames)
     except Refusal:
         raise refusal from None
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, Array | np.ndarray) or bool(kind_of(value))
+
+
+def _for_numba(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    name = function.__name__ if function.__module__.startswith("numpy") else ""
+    dtype = float if name in _NUMBA_OF_FLOATS.split() else None
+    if not dtype and name not in _NUMBA_OF_ANY.split():
+        raise purity.refusal_for(function)
+    args = tuple(v if kind_of(v) or v is None or isinstance(v, str) else call(np.asarray, v, dtype) for v in args)
+    given = [value for value in (*args, *kwargs.values()) if _is_numeric(value)]
+    if len({dtypes.dtype_of(value) for value in given if not kind_of(value)}) > 1 or kind_of(args[0]):
+        raise purity.refusal_for(function)
+    for value in given:
+        throw_if(scalars.negate(call(np.all, call(np.isfinite, value))), None)
+    return args
 
 
 def _construct(class_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -265,6 +265,8 @@ def _kde_logpdf(kde: Any, x: Any) -> Any:
     from scipy.special import logsumexp
 
     x = np.atleast_2d(x)
+    if not np.all(np.isfinite(x)):
+        raise ValueError
     rows = x.T if len(x) == kde.d else x.reshape(1, kde.d)
     whiten = np.linalg.inv(np.linalg.cholesky(kde.covariance)).T
     squares = np.sum(((rows @ whiten)[:, None] - kde.dataset.T @ whiten) ** 2, -1)

@@ -12,7 +12,7 @@ from hastings.compile.library.rules import known, primitive, require, rewrite, u
 from hastings.compile.symbolic import arrays, dtypes, foreign, objects, reductions, scalars
 from hastings.compile.symbolic.arrays import Array, Index, simplest
 from hastings.compile.symbolic.objects import as_array, is_known
-from hastings.compile.symbolic.trace import throw_if
+from hastings.compile.symbolic.trace import code, throw_if
 
 _UNROLLED = 32  # so short a sum is written out, and the loop round it vectorises instead
 _LARGE = 200
@@ -20,7 +20,8 @@ _LARGE = 200
 
 @primitive()
 def _is_large(*lengths: Any) -> bool:
-    return all(isinstance(length, int) and length > _LARGE for length in lengths)
+    """LAPACK has no derivative."""
+    return not code().partials and all(isinstance(length, int) and length > _LARGE for length in lengths)
 
 
 @primitive()
@@ -153,49 +154,36 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
 
 
 def _substitute(a: Any, b: Any, lower: bool, unit: bool = False) -> Any:
-    """Solve a triangular system."""
-    x, n = np.array(b, float), len(a)
-    require(x.ndim in (1, 2) and len(x) == n, "a right-hand side of this shape")
+    """Solve a triangular system. Each entry is written once, which keeps a gradient's tape short."""
+    x, n = np.array(np.transpose(b), float), len(a)
+    require(x.ndim in (1, 2) and x.shape[-1] == n, "a right-hand side of this shape")
     if not unit and np.any(np.diagonal(a) == 0):
         raise np.linalg.LinAlgError
-    for step in range(n):
-        i = step if lower else n - 1 - step
-        start, stop = (0, i) if lower else (i + 1, n)
-        if x.ndim == 1:
-            x[i] = x[i] - a[i, start:stop] @ x[start:stop]
-        else:
-            for k in range(start, stop):
-                _subtract_row(x, i, k, a[i, k], 0)
-        if not unit:
-            x[i] = x[i] / a[i, i]
-    return x
-
-
-@primitive()
-def _subtract_row(matrix: Any, i: Any, k: Any, factor: Any, start: Any) -> None:
-    """``a[i, start:] -= factor * a[k, start:]``, without the copy that guards against overlap."""
-    a = as_array(matrix)
-    with arrays.loop((a.shape[1] - start,)) as (step,):
-        j = step + start
-        a.write((i, j), a.read((i, j)) - factor * a.read((k, j)))
-    a.store.touch()
+    for column in x if x.ndim == 2 else (x,):
+        for step in range(n):
+            i = step if lower else n - 1 - step
+            start, stop = (0, i) if lower else (i + 1, n)
+            rest = column[i] - a[i, start:stop] @ column[start:stop]
+            column[i] = rest if unit else rest / a[i, i]
+    return x.T
 
 
 def _eliminate(a: Any) -> tuple[Any, Any, Any]:
-    """LU with partial pivoting: both factors in one matrix, the order of the rows, and the sign of that order."""
+    """LU by columns, with partial pivoting: both factors in one matrix, the rows' order, and its sign."""
     lu = np.array(_square(a))
     order, sign = np.arange(len(lu)), 1.0
-    for k in range(len(lu)):
-        best = k
-        for i in range(k + 1, len(lu)):
-            best = i if abs(lu[i, k]) > abs(lu[best, k]) else best
-        if best != k:
-            lu[k], lu[best] = lu[best].copy(), lu[k].copy()
-            order[k], order[best], sign = order[best], order[k], -sign
-        if lu[k, k] != 0:
-            for i in range(k + 1, len(lu)):
-                lu[i, k] = lu[i, k] / lu[k, k]
-                _subtract_row(lu, i, k, lu[i, k], k + 1)
+    for j in range(len(lu)):
+        column, best = lu[:, j].copy(), j
+        for i in range(len(lu)):
+            known_part = min(i, j)
+            column[i] = column[i] - lu[i, :known_part] @ column[:known_part]
+            best = i if i > j and abs(column[i]) > abs(column[best]) else best
+        lu[:, j] = column
+        if best != j:
+            lu[j], lu[best] = lu[best].copy(), lu[j].copy()
+            order[j], order[best], sign = order[best], order[j], -sign
+        if column[best] != 0:
+            lu[j + 1 :, j] = lu[j + 1 :, j] / column[best]
     return lu, order, sign
 
 

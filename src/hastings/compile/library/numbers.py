@@ -221,7 +221,7 @@ def prod(values: Any, *, start: Any = 1) -> Any:
 
 @rewrite("functools", always=True)
 def reduce(function: Any, iterable: Any, *start: Any) -> Any:
-    values = sequence(iterable)
+    values: Any = sequence(iterable)
     if not start and not len(values):
         raise TypeError
     total = start[0] if start else _at(values, 0)
@@ -236,7 +236,7 @@ def _at(values: Any, position: Any) -> Any:
 
 
 def _best(better: Any, *args: Any, key: Any = None) -> Any:
-    values = sequence(args[0] if len(args) == 1 else args)
+    values: Any = sequence(args[0] if len(args) == 1 else args)
     if not len(values):
         raise ValueError
     if key is None:

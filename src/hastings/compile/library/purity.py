@@ -1,7 +1,10 @@
 """Whose code a function is, and whether it may be called once, while compiling, in place of at every step."""
 
+import dis
+import linecache
 import sys
-from types import FunctionType, ModuleType
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -103,6 +106,15 @@ def is_users(scope: dict[str, Any]) -> bool:
 def is_rewrite(scope: dict[str, Any]) -> bool:
     """Whether code with these globals is ours, and stands for a library's."""
     return str(scope.get("__name__")).startswith("hastings.compile.")
+
+
+def place_in(code: CodeType, scope: dict[str, Any], instruction: dis.Instruction) -> str:
+    """The file, line and text of an instruction, unless it is NumPy's, SciPy's or ours."""
+    if not is_users(scope):
+        return ""
+    line = (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
+    text = linecache.getline(code.co_filename, line, scope).strip()
+    return f"{Path(code.co_filename).name}:{line}" + (f" `{text}`" if text else "")
 
 
 def called_by_rewrite() -> bool:

@@ -49,7 +49,7 @@ def _piece(f: Any, low: Any, high: Any, rule: Any) -> tuple[Any, Any, Any, Any]:
 
 
 def _extrapolate(table: Any, length: int, recent: Any, calls: int) -> tuple[Any, Any, int]:
-    """Wynn's epsilon algorithm on the table's last diagonal, in place. Gives the limit, its error and the new length."""
+    """Wynn's epsilon algorithm on the table's last diagonal, in place. Gives the limit, its error and the length."""
     result, error, given, steps = table[length - 1], _HUGE, length, (length - 1) // 2
     table[length + 1], table[length - 1] = table[length - 1], _HUGE
     for step in range(steps):

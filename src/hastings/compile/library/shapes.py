@@ -64,10 +64,6 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -
     return simplest(array if same else _view_or_copy(array))
 
 
-primitive("numpy", "ascontiguousarray")(lambda a, dtype=None: _array(a, dtype, copy=None, ndmin=1, order="C"))
-primitive("numpy", "asfortranarray")(lambda a, dtype=None: _array(a, dtype, copy=None, ndmin=1, order="F"))
-
-
 @primitive("numpy", "array copy")
 def _array(
     a: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0, subok: bool = False, order: Any = None
@@ -76,6 +72,8 @@ def _array(
     return simplest(arrays.reshape(array, (1,) * (ndmin - array.ndim) + array.shape) if ndmin > array.ndim else array)
 
 
+primitive("numpy", "ascontiguousarray")(lambda a, dtype=None: _array(a, dtype, copy=None, ndmin=1, order="C"))
+primitive("numpy", "asfortranarray")(lambda a, dtype=None: _array(a, dtype, copy=None, ndmin=1, order="F"))
 primitive("numpy", "asanyarray")(lambda a, dtype=None: asarray(a, dtype))
 primitive("numpy", "astype")(lambda x, dtype, copy=True: asarray(x, dtype, copy=copy or None))
 for _type in np.typecodes["AllInteger"] + "?efd":

@@ -62,8 +62,10 @@ def median(a: Any, axis: Any = None) -> Any:
 def quantile(a: Any, q: Any) -> Any:
     if not np.all(np.greater_equal(q, 0) & np.less_equal(q, 1)):
         raise ValueError
-    require(np.asarray(q).dtype.kind == "f", "a quantile that is given as an integer")
     ranked = sort(a, None)
+    require(np.asarray(q).dtype.kind == "f" or ranked.dtype.kind == "f", "a quantile of integers, at an integer,")
+    if np.asarray(q).dtype.kind != "f":
+        return np.where(np.isnan(ranked[-1]), np.nan, ranked[np.asarray(q, int) * (len(ranked) - 1)])
     place = np.multiply(q, len(ranked) - 1)
     below = np.floor(place).astype(int)
     low, high, share = ranked[below], ranked[np.minimum(below + 1, len(ranked) - 1)], place - below
@@ -71,7 +73,15 @@ def quantile(a: Any, q: Any) -> Any:
     return np.where(np.isnan(ranked[-1]), np.nan, value)
 
 
+def _numbers(a: Any) -> Any:
+    a = np.ravel(a)
+    return a[~np.isnan(a)]
+
+
 rewrite("numpy", "percentile")(lambda a, q: quantile(a, np.divide(q, 100)))
+rewrite("numpy", "nanmedian")(lambda a: median(_numbers(a)))
+rewrite("numpy", "nanquantile")(lambda a, q: quantile(_numbers(a), q))
+rewrite("numpy", "nanpercentile")(lambda a, q: quantile(_numbers(a), np.divide(q, 100)))
 
 
 def _bisect(a: Any, value: Any, right: bool, has_nan: bool) -> int:
@@ -101,6 +111,11 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     require(a.ndim == 1 and side in ("left", "right"), "this searchsorted")
     require(np.all((a[:-1] <= a[1:]) | np.isnan(a[1:])), "a search of a table that is not in order")
     return places(a, v, side == "right", not known(a) or bool(np.isnan(a).any()))
+
+
+@rewrite("numpy")
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    return searchsorted(bins, x, "left" if right else "right")
 
 
 @rewrite("numpy")

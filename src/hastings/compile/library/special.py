@@ -22,7 +22,8 @@ def logsumexp(a: Any, axis: Any = None, b: Any = None, *, keepdims: bool = False
         top = _peak(a, axis)
         total = np.sum(np.exp(a - top), axis, keepdims=keepdims)
     else:
-        require(np.all(np.not_equal(b, 0) | (a < np.inf)), "a weight of 0 for an infinite term")  # versions differ
+        plain = np.greater(b, 0) | ((a < 700) & np.equal(b, 0)) | (np.abs(a) < 700)  # SciPy's versions differ
+        require(np.all(plain & np.isfinite(b)), "an extreme term whose weight is not positive")
         a = np.where(np.equal(b, 0), -np.inf, a)
         top = _peak(a, axis)
         total = np.sum(np.asarray(b) * np.exp(a - top), axis, keepdims=keepdims)

@@ -31,9 +31,10 @@ def _de_boor(knots: Any, coefficients: Any, degree: int, x: Any) -> Any:
     """The recurrence of Cox and de Boor for the B-splines that are not zero at x. The end pieces go on for ever."""
     count = len(knots) - degree - 1
     require(coefficients.size == len(coefficients), "a vector-valued spline")
-    require(knots[degree] < knots[degree + 1] and knots[count - 1] < knots[count], "a spline with an empty end piece")
+    has_ends = knots[degree] < knots[degree + 1] and knots[count - 1] < knots[count]
+    require(has_ends or not degree, "a spline with an empty end piece")
     piece = np.clip(places(knots, x, True) - 1, degree, count - 1)
-    basis = [np.where(np.isnan(x), np.nan, 1.0)]
+    basis: list[Any] = [np.where(np.isnan(x), np.nan, 1.0)]
     for order in range(1, degree + 1):
         raised, carried = [], 0.0
         for j in range(order):

@@ -74,8 +74,7 @@ def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> A
 
 @rewrite("numpy")
 def nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    a = np.asarray(a)
-    return np.sum(np.where(np.isnan(a), 0, a), axis, keepdims=keepdims)
+    return np.sum(_filled(a, 0), axis, keepdims=keepdims)
 
 
 @rewrite("numpy")
@@ -84,16 +83,45 @@ def nanmean(a: Any, axis: Any = None) -> Any:
     return np.asarray(np.nansum(a, axis) / np.sum(~np.isnan(a), axis), a.dtype)
 
 
+@rewrite("numpy")
+def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
+    a = inexact(a)
+    present = ~np.isnan(a)
+    centre = np.nansum(a, axis, keepdims=True) / np.sum(present, axis, keepdims=True)
+    freedom = np.sum(present, axis) - ddof
+    return np.where(freedom > 0, np.sum(np.where(present, a - centre, 0) ** 2, axis) / freedom, np.nan)
+
+
+def _filled(a: Any, filler: Any) -> Any:
+    a = np.asarray(a)
+    return np.where(np.isnan(a), filler, a) if a.dtype.kind == "f" else a
+
+
+def _place_among_numbers(function: Any, filler: float) -> Any:
+    def place(a: Any, axis: Any = None) -> Any:
+        if np.any(np.all(np.isnan(a), axis)):
+            raise ValueError
+        return function(_filled(a, filler), axis)
+
+    return place
+
+
 def _running(ufunc: np.ufunc) -> Any:
     return lambda a, axis=None, dtype=None: ufunc.accumulate(np.ravel(a) if axis is None else a, axis or 0, dtype)
 
 
 rewrite("numpy", "std")(lambda a, axis=None, **options: np.sqrt(np.var(a, axis, **options)))
+rewrite("numpy", "nanstd")(lambda a, axis=None, **options: np.sqrt(np.nanvar(a, axis, **options)))
+rewrite("numpy", "nanprod")(lambda a, axis=None: np.prod(_filled(a, 1), axis))
+rewrite("numpy", "nancumsum")(lambda a, axis=None: np.cumsum(_filled(a, 0), axis))
+rewrite("numpy", "nancumprod")(lambda a, axis=None: np.cumprod(_filled(a, 1), axis))
+rewrite("numpy", "nanargmax")(_place_among_numbers(np.argmax, -np.inf))
+rewrite("numpy", "nanargmin")(_place_among_numbers(np.argmin, np.inf))
 rewrite("numpy", "nanmax")(lambda a, axis=None: np.fmax.reduce(a, axis))
 rewrite("numpy", "nanmin")(lambda a, axis=None: np.fmin.reduce(a, axis))
 rewrite("numpy", "isin")(lambda element, among: np.any(np.equal.outer(element, np.ravel(among)), -1))
 rewrite("numpy", "ptp")(lambda a, axis=None: np.subtract(np.max(a, axis), np.min(a, axis)))
-rewrite("numpy", "correlate")(lambda a, v: np.convolve(a, np.asarray(v)[::-1], "valid"))
+rewrite("numpy", "correlate")(lambda a, v, mode="valid": _correlate(np.asarray(a), np.asarray(v), mode))
 rewrite("numpy", "poly1d")(lambda coefficients: functools.partial(np.polyval, np.array(coefficients)))
 rewrite("numpy.polynomial", "Polynomial")(lambda coef: functools.partial(np.polyval, np.array(coef, float)[::-1]))
 rewrite("numpy", "count_nonzero")(lambda a, axis=None: np.sum(np.asarray(a) != 0, axis))
@@ -203,6 +231,10 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
         "valid": (len(v) - 1, len(a) - len(v) + 1),
     }[mode]
     return full[start : start + length]
+
+
+def _correlate(a: Any, v: Any, mode: str) -> Any:
+    return convolve(a, v[::-1], mode) if len(a) >= len(v) else convolve(v, a[::-1], mode)[::-1]
 
 
 @rewrite("numpy")

@@ -44,12 +44,12 @@ def elementwise(kernel: Callable[..., Any], *values: Any) -> Any:
 def store_in(target: Any, result: Any) -> Any:
     """The ``out`` of a ufunc, or the left side of an operator such as ``+=``."""
     array, value = as_array(target), as_array(result)
-    if is_series(target) and dtype_of(array) != dtype_of(value):
-        raise Refusal("an operator such as += changes the type of a Series", "write a = a + b")
+    if (is_series(target) or is_series(result)) and dtype_of(array) != dtype_of(value):
+        raise Refusal("an operator such as += with a Series changes the type", "write a = a + b")
     throw_if(not np.can_cast(dtype_of(value), dtype_of(array), "same_kind"), TypeError)
     throw_if(value.ndim > array.ndim, ValueError)
     indexing.assign(array, value)
-    return target
+    return series.labelled(array, value.labels) if is_series(result) and not is_series(target) else target
 
 
 def _operand(value: Any) -> Any:
@@ -68,7 +68,7 @@ def _resolve(ufunc: np.ufunc, given: Any, dtype: Any) -> tuple[np.dtype, ...]:
     if not any(isinstance(each, np.dtype) for each in given):
         given = map(np.dtype, given)
     try:
-        signature = {} if dtype is None else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),)}
+        signature: Any = {} if dtype is None else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),)}
         return ufunc.resolve_dtypes((*given, None), **signature)
     except TypeError:
         if ufunc in _OF_INTEGERS:
@@ -103,7 +103,7 @@ def _apply(ufunc: np.ufunc, values: list[Any], dtype: Any) -> Any:
         _cast(v, each, dtype is not None, ufunc in _COMPARISONS) for v, each in zip(values, inputs, strict=True)
     ]
     if ufunc in (np.power, np.float_power):
-        result = _power(*operands, output)
+        result = _power(operands[0], operands[1], output)
     else:
         result = elementwise(elementary.kernel(ufunc), *operands)
     result = dtypes.narrowed(result, output)

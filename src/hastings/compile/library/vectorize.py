@@ -6,7 +6,7 @@ import numpy as np
 
 from hastings.compile.library import containers, series
 from hastings.compile.library.calls import call
-from hastings.compile.library.rules import primitive
+from hastings.compile.library.rules import primitive, require
 from hastings.compile.symbolic import dtypes, objects, scalars
 from hastings.compile.symbolic.objects import Bound, Sequence, as_array, thaw
 from hastings.compile.symbolic.scalars import kind_of
@@ -17,6 +17,7 @@ def _vectorized(function: Any, dtype: Any, *args: Any) -> Any:
     """Without ``otypes``, the type of the first result is that of all. NumPy makes a call of its own to find it."""
     spread = np.broadcast_arrays(*args)
     columns = [np.ravel(array) for array in spread]
+    require(dtype is not None or len(columns[0]) > 0, "np.vectorize of nothing")
     if dtype is None and _trial_matters(function, *columns):
         dtype = _dtype_of_result(function(*[column[0] for column in columns]))
     values = [function(*items) for items in zip(*[_as_objects(column) for column in columns], strict=True)]
@@ -71,7 +72,7 @@ def _each(function: Any, dtype: Any, *args: Any) -> Any:
 @primitive("numba.np.ufunc.dufunc", "DUFunc.__call__", always=True)
 def _call_numba_ufunc(ufunc: Any, *args: Any) -> Any:
     given = [as_array(value) for value in args]
-    loop = [dtypes.dtype_of(array) for array in given] + [None]
+    loop: Any = [dtypes.dtype_of(array) for array in given] + [None]
     if ufunc._frozen:  # its types were declared
         loop = ufunc.ufunc.resolve_dtypes(tuple(loop))
     if any(dtypes.wraps(dtype) for dtype in loop[:-1]):

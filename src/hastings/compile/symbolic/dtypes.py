@@ -1,8 +1,8 @@
 """The types that Python would see.
 
-Compiled code holds every number as a bool, an int64 or a float64. Where NumPy would hold it in fewer bits, that is noted
-here, and each result is rounded or wrapped as NumPy's would be. A number that arrives by several paths may have several
-types. A Python integer that may pass 64 bits is held as a float.
+Compiled code holds every number as a bool, an int64 or a float64. Where NumPy would hold it in fewer bits, that is
+noted here, and each result is rounded or wrapped as NumPy's would be. A number that arrives by several paths may have
+several types. A Python integer that may pass 64 bits is held as a float.
 """
 
 import math

@@ -119,7 +119,7 @@ class Generator(Symbol):
     next_uint64: Any
     next_uint32: Any
     next_double: Any
-    written: int = 0
+    written: Any = 0
 
 
 def new_box(type_: type, contents: Any) -> Box:
@@ -365,7 +365,7 @@ def as_array(value: Any) -> Array:
         value = value[()]
     if kind_of(value):
         dtypes.kind_for(dtype := dtypes.dtype_of(value))
-        return dtypes.mark(arrays.single(value), dtype)
+        return dtypes.mark(arrays.single(bool(value) if isinstance(value, np.bool_) else value), dtype)
     if is_known(value):
         return _from_data(thaw(value))
     if isinstance(value, Row):

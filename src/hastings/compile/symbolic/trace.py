@@ -58,7 +58,7 @@ class Unreachable(Exception):
 
 def _raising_settings() -> list[str]:
     """The settings in force that turn a NaN or an overflow into an exception."""
-    modules = {"np": np, "scipy.special": sys.modules.get("scipy.special")}
+    modules: dict[str, Any] = {"np": np, "scipy.special": sys.modules.get("scipy.special")}
     settings = {name: module.geterr() for name, module in modules.items() if hasattr(module, "geterr")}
     return [
         f"{name}.seterr({error}={action!r})"
