@@ -94,8 +94,10 @@ def product_labels(left: Any, right: Any) -> Any:
     def axes(value: Any) -> list[Any]:
         if arrays.is_pandas(value, "DataFrame"):
             return [value.index, value.columns]
-        return [as_array(value).labels] * as_array(value).ndim
+        return [as_array(value).labels] if is_series(value) else [None] * call(np.ndim, value)
 
+    if not any(is_series(value) or arrays.is_pandas(value, "DataFrame") for value in (left, right)):
+        return None
     (*rows, inner), (other, *columns) = axes(left), axes(right)
     common_labels(inner, other)
     if len(rows + columns) > 1 and any(labels is not None for labels in rows + columns):

@@ -18,16 +18,14 @@ def _peak(a: Any, axis: Any) -> Any:
 def logsumexp(a: Any, axis: Any = None, b: Any = None, *, keepdims: bool = False) -> Any:
     a = np.asarray(a, float)
     require(a.ndim > 0 or not keepdims, "logsumexp of one number with keepdims")
-    if b is None:
-        top = _peak(a, axis)
-        total = np.sum(np.exp(a - top), axis, keepdims=keepdims)
-    else:
-        plain = np.greater(b, 0) | ((a < 700) & np.equal(b, 0)) | (np.abs(a) < 700)  # SciPy's versions differ
-        require(np.all(plain & np.isfinite(b)), "an extreme term whose weight is not positive")
-        a = np.where(np.equal(b, 0), -np.inf, a)
-        top = _peak(a, axis)
-        total = np.sum(np.asarray(b) * np.exp(a - top), axis, keepdims=keepdims)
-    return np.log(total) + np.reshape(top, np.shape(total))
+    kept = a if b is None else np.where(np.equal(b, 0), -np.inf, a)
+    top = _peak(kept, axis)
+    total = np.sum(np.exp(kept - top) if b is None else np.asarray(b) * np.exp(kept - top), axis, keepdims=keepdims)
+    result = np.log(total) + np.reshape(top, np.shape(total))
+    if b is not None and not np.all(np.isfinite(result)):  # SciPy then sums directly, which may overflow or vanish
+        in_range = (np.abs(a) < 700) | (a == -np.inf)
+        require(np.all(np.isfinite(b) & (np.greater(b, 0) | in_range)), "an extreme term with no positive weight")
+    return result
 
 
 @rewrite("scipy.special")
