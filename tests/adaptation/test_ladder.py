@@ -14,7 +14,7 @@ from hastings.proposals import Gaussian
 def warm(prepare):
     def warm(log_density, init, betas=None):
         trials, program, crowd = prepare(log_density, init, Tempering(Gaussian(), betas))
-        done = warm_up(trials, program, crowd, None, np.random.default_rng(1))
+        done = warm_up(trials, None, program, crowd, None, np.random.default_rng(1))
         plan = program.plan(done.tunings)
         return done, plan.swaps(trials.walk(plan, done.crowd, 200, 1)[2])
 

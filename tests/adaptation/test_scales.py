@@ -66,5 +66,5 @@ def test_a_given_scale_is_frozen_except_on_a_hot_rung():
 def test_the_first_guess_follows_the_targets_widths(prepare):
     sd = np.array([1e-6, 1e6])
     trials, program, crowd = prepare(lambda x: -0.5 * np.sum((x / sd) ** 2), [0, 0], Gaussian())
-    started = program.adapters[0].start(PilotRun(trials, crowd, None, np.random.default_rng(1), None))
+    started = program.adapters[0].start(PilotRun(trials, None, crowd, None, np.random.default_rng(1), None))
     assert started.scale == pytest.approx(BEST_SIZE / np.sqrt(2) * sd, rel=0.01)

@@ -190,7 +190,7 @@ def test_a_noisy_value_is_kept_and_never_drawn_again():
         return -x * x / 2 + rng.normal()
 
     with pytest.warns(hs.SlowWarning) as caught:
-        run = hs.sample(log_density, 0.0, move=Gaussian(2.4), draws=4000, seed=1)
+        run = hs.sample(log_density, 0.0, move=Gaussian(2.4), draws=4000, search=False, seed=1)
     assert "\n" not in str(caught[0].message)
     assert_moments(run.draws, 0, 1)  # drawing it again would give a variance of 1.44
     assert run.evaluations == len(seen) == len(set(seen)) + 32

@@ -1,34 +1,18 @@
 """What warm-up asks of a move's adapter, and what it shows to one."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from hastings.adaptation.remarks import Remarks
+from hastings.adaptation.searching import Searcher
 from hastings.adaptation.trials import Trials
 from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
-from hastings.results.facts import Mode
 
 Tuning = Mapping[str, np.ndarray]
 """The parameters of one move's kernel, by name. They are fixed when warm-up ends, and saved with the run."""
-
-
-@dataclass(frozen=True)
-class Remarks:
-    """What a move has to tell the run."""
-
-    problems: tuple[str, ...] = ()
-    """Reasons to distrust the draws. Any one fails the verdict."""
-    notes: tuple[str, ...] = ()
-    modes: tuple[Mode, ...] = ()
-    facts: Mapping[str, Any] = field(default_factory=dict)
-    """Numbers, strings and lists of them."""
-
-    def __add__(self, other: "Remarks") -> "Remarks":
-        problems, notes = (*self.problems, *other.problems), (*self.notes, *other.notes)
-        return Remarks(problems, notes, self.modes or other.modes, {**self.facts, **other.facts})
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +32,7 @@ class PilotRun:
     """The target and the walkers, lent to one adapter before the first window."""
 
     trials: Trials
+    searcher: Searcher
     crowd: Crowd
     steps: int | None
     """How many it may take, if the user fixed the length of warm-up."""

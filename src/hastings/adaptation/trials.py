@@ -60,8 +60,13 @@ class Trials:
         require_finite(self.model.space, start, values[:, 0])
         return Crowd(np.vstack([start.T, values.T]), streams)
 
-    def walk(self, plan: Plan, crowd: Crowd, steps: int, most_draws: int) -> tuple[Crowd, np.ndarray, np.ndarray]:
-        """The crowd after the steps; up to ``most_draws`` of its states, ``(draws, rows, walkers)``; and the tally."""
+    def walk(
+        self, plan: Plan, crowd: Crowd, steps: int, most_draws: int, seen: bool = True
+    ) -> tuple[Crowd, np.ndarray, np.ndarray]:
+        """The crowd after the steps; up to ``most_draws`` of its states, ``(draws, rows, walkers)``; and the tally.
+
+        The observer is shown it only if ``seen``. A search does not sample the target, and would mislead it.
+        """
         thin = -(-steps // most_draws)
         key = self._key(crowd.state, crowd.streams, np.array([steps, thin]), *(op.params for op in plan.operations))
         first, kept, tallies = crowd.step, [], []
@@ -72,7 +77,7 @@ class Trials:
             kept.append(draws)
             tallies.append(tally)
         draws = np.concatenate(kept)
-        if self._observer:
+        if self._observer and seen:
             self._observer(plan, draws, steps)
         return crowd, draws, np.sum(tallies, axis=0)
 

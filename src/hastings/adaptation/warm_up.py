@@ -8,6 +8,7 @@ import numpy as np
 from hastings.adaptation.adapter import Adapter, PilotRun, Remarks, Tuning
 from hastings.adaptation.ladder import build_ladder, make_round_trips
 from hastings.adaptation.schedule import adapt
+from hastings.adaptation.searching import Searcher
 from hastings.adaptation.trials import Trials
 from hastings.adaptation.tunings import Adaptable, Adapters, Tunings
 from hastings.engine.crowd import Crowd
@@ -33,10 +34,12 @@ def walkers_needed(moves: Adaptable) -> int:
 
 
 @np.errstate(all="ignore")
-def warm_up(trials: Trials, moves: Adaptable, crowd: Crowd, steps: int | None, rng: np.random.Generator) -> Warm:
+def warm_up(
+    trials: Trials, searcher: Searcher, moves: Adaptable, crowd: Crowd, steps: int | None, rng: np.random.Generator
+) -> Warm:
     """``steps`` is the user's ``warmup``. Searches and the ladder's trial runs come on top of it."""
     until = steps // 2 if steps and moves.tempered else steps  # the other half is for the whole ladder
-    crowd, adapters = _start(trials, moves, crowd, until, rng)
+    crowd, adapters = _start(trials, searcher, moves, crowd, until, rng)
     warm = Warm(crowd, Tunings().taken_from(adapters), _remarks(adapters))
     done_alone = all(adapter.explores and adapter.frozen for adapter in adapters.values())
     if not done_alone and not warm.remarks.problems:
@@ -52,7 +55,7 @@ def warm_up(trials: Trials, moves: Adaptable, crowd: Crowd, steps: int | None, r
 
 
 def _start(
-    trials: Trials, moves: Adaptable, crowd: Crowd, until: int | None, rng: np.random.Generator
+    trials: Trials, searcher: Searcher, moves: Adaptable, crowd: Crowd, until: int | None, rng: np.random.Generator
 ) -> tuple[Crowd, Adapters]:
     """Those that explore go first, so that the rest measure the target where its mass is."""
     adapters: dict[int, Adapter] = dict(moves.adapters)
@@ -60,7 +63,7 @@ def _start(
         until //= 2
     for k in sorted(adapters, key=lambda k: not adapters[k].explores):
         steps = None if until is None else max(until - crowd.step, 0)
-        pilot = PilotRun(trials, crowd, steps, rng, partial(_plan_part, moves, k))
+        pilot = PilotRun(trials, searcher, crowd, steps, rng, partial(_plan_part, moves, k))
         adapters[k] = adapters[k].start(pilot)
         crowd = pilot.crowd
     return crowd, adapters

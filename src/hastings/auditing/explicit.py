@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hastings import interrupts
+from hastings.adaptation.searching import Searcher
 from hastings.adaptation.warm_up import Warm, warm_up
 from hastings.auditing import exactly, modes, reach
 from hastings.auditing.blocks import find_block
@@ -23,7 +24,6 @@ from hastings.model.compiling import Disagreement, build_model, compare, warn_sl
 from hastings.model.density import describe_density
 from hastings.moves.binding import bind_call
 from hastings.moves.program import Program
-from hastings.search.modes import find_modes
 from hastings.targets import Target
 
 STEPS = {True: 256, False: 128}
@@ -92,9 +92,9 @@ def _checked_runner(program: Program, functions: tuple[Any, ...], in_python: set
 
 def _by_statistics(bench: Bench, watcher: Watcher, search: bool) -> tuple[list[Check], list[Finding]]:
     program, trials = bench.program, bench.trials
-    crowd = _crowd(bench, program.start)
+    crowd, searcher = _crowd(bench, program.start), Searcher(trials, 1.0, bench.rng)
     try:
-        warm = warm_up(trials, program, crowd, STEPS[all(trials.model.compiled)], bench.rng)
+        warm = warm_up(trials, searcher, program, crowd, STEPS[all(trials.model.compiled)], bench.rng)
     except Exception:
         # A faulty part may be why the walk broke off. If none is, the error is the news.
         checks = []
@@ -114,7 +114,7 @@ def _by_statistics(bench: Bench, watcher: Watcher, search: bool) -> tuple[list[C
     others = others or list(reach.find_stuck(terrain, [first, *windows]))
     if search and not warm.remarks.problems and _searchable(terrain, subjects):
         with contextlib.suppress(Exception):  # the search goes far afield, and the audit stands without it
-            missed, windows = _visit_modes(bench, warm, windows)
+            missed, windows = _visit_modes(bench, searcher, warm, windows)
             others, terrain = others + missed, survey(bench, subjects, windows)
     checks = examine(subjects, terrain, bench.effort, FALSE_ALARM_RATE)
     return checks, [] if any(check.finding for check in checks) else others
@@ -131,10 +131,12 @@ def _searchable(terrain: Terrain, subjects: list[AuditSubject]) -> bool:
     return all((block := find_block(terrain, subject)) and not len(block.tied) for subject in subjects)
 
 
-def _visit_modes(bench: Bench, warm: Warm, windows: list[np.ndarray]) -> tuple[list[Finding], list[np.ndarray]]:
+def _visit_modes(
+    bench: Bench, searcher: Searcher, warm: Warm, windows: list[np.ndarray]
+) -> tuple[list[Finding], list[np.ndarray]]:
     """What the move misses, and windows that cover every mode, even if the start was too far off to reach one."""
     program, trials, dim = bench.program, bench.trials, bench.space.dim
-    found = find_modes(trials.log_density, bench.space, np.unique(warm.crowd.state[:dim].T, axis=0)[::8], bench.rng)
+    found = searcher.find_modes(np.unique(warm.crowd.state[:dim].T, axis=0)[::8])
     plan = program.plan(warm.tunings)
     missed = list(modes.find_missed(bench, found, plan, warm.crowd))
     crowd = _crowd(bench, modes.centres(found))

@@ -23,7 +23,7 @@ def shares(found: Found) -> np.ndarray:
 
 def centres(found: Found) -> np.ndarray:
     """``(modes, dim)``, of those that matter."""
-    return found.transforms.invert(np.array([peak.place for peak in found.peaks]))[shares(found) > LEAST_SHARE]
+    return found.surface.points(np.array([peak.place for peak in found.peaks]))[shares(found) > LEAST_SHARE]
 
 
 def find_missed(bench: Bench, found: Found, plan: Plan, crowd: Crowd) -> Iterator[Finding]:
@@ -33,15 +33,15 @@ def find_missed(bench: Bench, found: Found, plan: Plan, crowd: Crowd) -> Iterato
         return
     steps = int(STEPS[all(bench.trials.model.compiled)] * max(bench.effort, 1))
     path = bench.trials.walk(plan, crowd, steps, 256)[1][:, : space.dim].swapaxes(1, 2)
-    transformed = found.transforms.apply(path.reshape(-1, space.dim))[0]
-    fits = [peak.height - (peak.standardise(transformed) ** 2).sum(axis=1) / 2 for peak in found.peaks[: len(places)]]
+    transformed = found.surface.places(path.reshape(-1, space.dim))
+    fits = [peak.height - peak.distance2(transformed) / 2 for peak in found.peaks[: len(places)]]
     homes = np.argmax(fits, axis=0).reshape(path.shape[:2])
     entries = np.bincount(homes[1:][homes[1:] != homes[:-1]], minlength=len(places))
     if (entries == 0).any():
         k = min(np.flatnonzero(entries == 0), key=lambda k: (homes == k).sum())
         detail = (
             f"in {steps:,} steps, none of {crowd.walkers} walkers crossed to the mode near "
-            f"{space.show(np.array([float(f'{value:.4g}') for value in places[k]]))}, which holds about "
+            f"{space.show_roughly(places[k])}, which holds about "
             f"{shares(found)[k]:.0%} of the mass"
         )
         advice = "Mix in a longer step, or put the move in moves.Tempering."

@@ -48,6 +48,14 @@ SENTENCES = {
         "The walkers disagree about {}",
         "take more draws, and if they sit in separate modes use the default move with bounds, or Tempering().",
     ),
+    "unreached": (
+        "The walkers never reach a mode that the search found",
+        "use the default move, put this one in moves.Tempering, or keep that mode out with bounds.",
+    ),
+    "unentered": (
+        "The run is too short to enter a region where the fitted move is slow",
+        "take more steps, with thin= if need be; or reparameterise a funnel or a curved ridge, or give a gradient.",
+    ),
     "rare": (
         "A region that matters is rarely reached in {}",
         "take more draws, or use a move that goes there more often.",

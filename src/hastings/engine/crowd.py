@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hastings.engine.streams import seed_streams
+
 
 @dataclass(frozen=True, eq=False)
 class Crowd:
@@ -17,6 +19,11 @@ class Crowd:
     state: np.ndarray
     streams: np.ndarray
     step: int = 0
+
+    @staticmethod
+    def seeded(state: np.ndarray, rng: np.random.Generator) -> "Crowd":
+        """With streams of its own."""
+        return Crowd(state, seed_streams(np.random.SeedSequence(int(rng.integers(2**63))), state.shape[1]))
 
     @property
     def walkers(self) -> int:

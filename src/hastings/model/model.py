@@ -1,6 +1,7 @@
 """The user's functions, bound to addresses in this process."""
 
 import ctypes
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,11 @@ class Model:
     @property
     def compiled(self) -> tuple[bool, ...]:
         return tuple(native is not None for native in self.natives)
+
+    @property
+    def cycles(self) -> float:
+        """About what one call of the log-density takes. In Python there is no telling, so it counts as dear."""
+        return max(self.natives[0].work, 1) if self.natives[0] else math.inf
 
     @property
     def width(self) -> int:

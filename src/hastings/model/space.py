@@ -11,6 +11,8 @@ import numpy as np
 from hastings.compile.call import Port
 from hastings.errors import InputError
 
+_MOST_SHOWN = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -58,6 +60,13 @@ class Space:
     def port(self) -> Port:
         """How the user's functions receive a state: as integers only if every coordinate is one."""
         return Port(self.dim, self.scalar, bool(self.integer.all()))
+
+    def show_roughly(self, point: np.ndarray) -> str:
+        """To four figures, and no more than fits in a sentence."""
+        shown = range(min(self.dim, _MOST_SHOWN))
+        return self.block(shown).show(np.array([float(f"{point[j]:.4g}") for j in shown])) + ", ..." * (
+            self.dim > len(shown)
+        )
 
     def show(self, point: np.ndarray) -> str:
         if self.labels:

@@ -21,6 +21,7 @@ class Request:
     described: Described
     walkers: int
     warmup: int | None
+    search: float
     thin: int
     seed: int
     backend: Callable[[Model], Backend]
@@ -44,5 +45,6 @@ class Request:
             "move": describe(program.move),
             "walkers": self.walkers,
             "warmup": self.warmup,
+            "search": self.search,
             "thin": self.thin,
         }

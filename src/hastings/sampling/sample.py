@@ -1,5 +1,6 @@
 """``sample``: checks the call, and hands a crowd to the loop."""
 
+import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hastings.errors import HastingsError
+from hastings.errors import HastingsError, InputError
 from hastings.execution.runner import Backend, Local
 from hastings.model.compiling import Disagreement, warn_slow
 from hastings.model.density import describe_density
@@ -22,6 +23,8 @@ from hastings.targets import Target
 
 CALLS_FOR_EACH_EFFECTIVE_DRAW = {True: 20_000, False: 2_000}
 """The budget of a run without ``draws``, by whether the log-density is compiled."""
+MOST_SEARCH = 1_000_000
+"""Days of searching, even for the cheapest function."""
 
 
 def sample(
@@ -35,6 +38,7 @@ def sample(
     move: Any = None,
     walkers: int | None = None,
     warmup: int | None = None,
+    search: float = 1,
     draws: int | None = None,
     ess: float | None = None,
     thin: int = 1,
@@ -57,6 +61,7 @@ def sample(
         move: A move or a bare proposal. Left out, ``moves.Fitted()`` searches for modes and tunes itself.
         walkers: How many independent chains step together: 32, or one for each point of ``init``.
         warmup: Steps that tune and are discarded. Left out, as many as the walkers need.
+        search: Multiplies the effort of the search for modes. False skips it, and the run stays near ``init``.
         draws: Kept draws for each walker. Beside ``ess``, the most that may be kept.
         ess: Run until the smallest bulk ESS reaches this and the run is healthy. With no ``draws`` either, 1,000.
         thin: Keep every ``thin``-th step.
@@ -72,6 +77,8 @@ def sample(
     """
     walkers, warmup, thin = count(walkers, "walkers", 1), count(warmup, "warmup", 0), count(thin, "thin", 1)
     threads = count(threads, "threads", 1)
+    if not isinstance(search, numbers.Real | np.bool_) or not 0 <= search <= MOST_SEARCH:
+        raise InputError(f"search must be False, or a positive number up to {MOST_SEARCH:,}, not {search!r}.")
     in_python: set[int] = set()
     processes: list[CrowdProcess] = []
 
@@ -82,7 +89,9 @@ def sample(
         site = program.site
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
         extras = _exact_law(log_density, program.space)
-        request = Request(program, described, site.walkers, warmup, thin, seed, backend, signature(), audit, extras)
+        request = Request(
+            program, described, site.walkers, warmup, float(search), thin, seed, backend, signature(), audit, extras
+        )
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
         return processes[-1]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hastings.adaptation.adapter import Remarks
+from hastings.adaptation.searching import Searcher
 from hastings.adaptation.trials import Trials
 from hastings.adaptation.warm_up import Warm, walkers_needed, warm_up
 from hastings.engine.streams import seed_streams
@@ -20,6 +21,9 @@ from hastings.sampling.request import Request
 if TYPE_CHECKING:
     from hastings.auditing.guard import Guard
 
+SURVEY_STARTS = 4
+"""The walkers are in the mass by then, so a few of them will do to start a search from."""
+
 
 def warm_crowd(
     request: Request, runner: Runner, tick: Tick, journal: dict[str, np.ndarray] | None
@@ -32,10 +36,15 @@ def warm_crowd(
     crowd = trials.crowd_at(program.start, seed_streams(streams_seed, max(request.walkers, walkers_needed(program))))
     remarks = Remarks(tuple(unreachable(trials, program, request.described.states)))
 
+    rng = np.random.default_rng(tuning_seed)
+    searcher = Searcher(trials, request.search, rng)
     with guard.explaining_errors(crowd) if guard else contextlib.nullcontext():
-        warm = warm_up(trials, program, crowd, request.warmup, np.random.default_rng(tuning_seed))
+        warm = warm_up(trials, searcher, program, crowd, request.warmup, rng)
     if guard:
         remarks = guard.conclude(warm) + remarks
+    if request.warmup != 0 and not warm.remarks.problems:
+        points = warm.crowd.state[: program.space.dim, :SURVEY_STARTS].T
+        remarks += searcher.survey(points, all(part.move.built_in for part in program.parts))
     compare_near(runner.model, warm.crowd.state[None])
     cost = trials.ledger + Ledger(guard.evaluations if guard else 0)
     return replace(warm, crowd=warm.crowd.first(request.walkers), remarks=warm.remarks + remarks), cost

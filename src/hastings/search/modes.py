@@ -1,180 +1,321 @@
-"""The search for modes: climb from the start, scatter widely about each mode found, and climb from what is new."""
+"""The search for modes: climb from the start; then look about each mode in several ways, and climb from what is new.
+
+Its size is set by the counted work of a call and never by the clock, so a seed gives the same search on any machine.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hastings.covariance import triangle
-from hastings.model.space import Space
-from hastings.model.transforms import Transforms, of_bounds
-from hastings.search.optimiser import Heights, Peak, climb, polish, widths
-from hastings.search.slabs import FAINT, find_slabs
-from hastings.search.tails import heavy_tailed
+from hastings.search import scatter
+from hastings.search.atlas import Atlas
+from hastings.search.groups import Domain, act
+from hastings.search.optimiser import Peak, widths
+from hastings.search.rays import FARTHEST, Falloff, describe_improper, follow_rays
+from hastings.search.scans import INTERVALS, Scan, along, first_grid, scan_axes
+from hastings.search.slabs import find_slabs
+from hastings.search.surface import Surface
+from hastings.search.symmetries import TOLERANCE
+from hastings.search.valleys import DIP, beyond_valleys, has_valley
 
-REACH = 200.0
-"""How many widths from a mode the scatter goes."""
-NEGLIGIBLE = 12.0
-"""A mode whose mass is this many log units below the heaviest's does not matter."""
 MOST_MODES = 32
-MOST_SCATTERS = 6
+_MOST_EXPLORED = 6
+"""So many modes get a full look about them. The rest get a short scatter."""
+_SCATTER_CYCLES = 5e8
+"""For the long scatter about one mode: about a sixth of a second."""
+_RUGGED_CYCLES, _FEWEST_RUGGED_CALLS = 8e9, 400_000
+"""For all the scans of a rugged density together."""
+_SCAN_CYCLES, _MOST_PIECES = 4e6, 16
+"""For the first grids of all axes together, and the most pieces in one."""
+_MOST_SHELLS = 8192
+_REACH = 200.0
+"""In widths. The scatter goes at least this far where there is no bound."""
+_MOST_FACTOR = 30.0
+"""By which the scatter changes a parameter with one bound. Several such changes at once can make an equation stiff."""
+_FIRST_ROUNDS = 60
+"""The first climbs have no good frame, so they get this many more."""
+_CLIMBS = 4
+"""From each kind of promising point, at a time."""
+_RANKED, _FEWEST_SCANS = 6, 6
+"""A rugged density is covered once the later half of its scans has added nothing to so many of its highest peaks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    transforms: Transforms
+    surface: Surface
     peaks: list[Peak]
-    """Those that matter, in transformed coordinates, heaviest first; and then their slabs."""
-    complete: bool
-    """False if the search was still finding modes that matter when it had to stop."""
-    heavy: np.ndarray
-    """Which coordinates have tails that fall as a low power."""
+    """Those that matter, in the surface's coordinates, heaviest first; and then the slabs beneath them."""
+    domain: Domain
+    """The peaks lie in it. Each stands for all of its images."""
+    tail_index: np.ndarray
+    problems: tuple[str, ...]
+    improper: bool = False
+
+    def describe_symmetry(self) -> str:
+        space, element = self.surface.space, self.domain.group.generators[0][: self.surface.space.dim]
+        moved = np.flatnonzero(element != np.arange(space.dim))
+        j = moved[
+            np.argmax(
+                np.abs(act(element, self.domain.reference, self.domain.mirror) - self.domain.reference)[moved]
+                / self.domain.scale[moved]
+            )
+        ]
+        other = element[j] % space.dim
+        condition = (
+            f"{space.names[j]} > {self.domain.mirror[j] / 2:g}"
+            if other == j
+            else " < ".join(space.names[k] for k in sorted([j, other]))
+        )
+        return (
+            f"The density is the same under {self.domain.group.order:,} relabellings or sign flips. The draws cover "
+            "them all evenly, so the table mixes them, and run.modes lists one of each set. To keep just one, return "
+            f"-inf unless a condition such as {condition} holds, or say so with bounds."
+        )
 
 
-def find_modes(log_density: Heights, space: Space, starts: np.ndarray, rng: np.random.Generator) -> Found:
-    """``starts`` are distinct points of finite density."""
-    search = _Search(log_density, space, starts[0], rng)
-    places = search.transforms.apply(starts)[0]
-    values = search.heights(places)
-    first, height = places[values.argmax()], values.max()
-    guess = np.diag(np.where(search.transforms.kind > 0, 1.0, np.maximum(np.abs(first), 1.0)))
-    frame = guess * widths(search.heights, first, height, guess)
-    near = first + rng.normal(size=(32, len(first))) @ guess
-    near_values = search.heights(near)
-    near = near[np.isfinite(near_values)][:7], near_values[np.isfinite(near_values)][:7]
-    search.ascend(np.vstack([places, near[0]]), np.append(values, near[1]), frame)
+def find_modes(surface: Surface, starts: np.ndarray, effort: float, rng: np.random.Generator, symmetric: bool) -> Found:
+    """``starts`` are distinct points of finite density. With no ``effort``, only climb from them."""
+    search = _Search(surface, effort, rng, symmetric)
+    atlas, space, start = search.atlas, surface.space, search.begin(starts)
+    falloff = search.explore(start)
+    if falloff.improper.any():
+        problem = describe_improper(space, falloff.improper)
+        return Found(surface, [start], atlas.domain, falloff.tail_index, (problem,), improper=True)
+    atlas.join_ridges()
+    atlas.centre_domain()
+    modes = atlas.modes()
+    peaks = (modes + [peak for peak in atlas.mattering() if peak not in modes])[:MOST_MODES]
+    slabs = [slab for peak in modes[:_MOST_EXPLORED] for slab in find_slabs(surface.heights, peak, peaks, rng)]
+    problems = [_describe_rugged(space.names[axis], effort) for axis in search.uncovered[:1]]
+    problems += [_TOO_MANY_MODES] * (len(modes) > MOST_MODES)
+    return Found(surface, (peaks + slabs)[:MOST_MODES], atlas.domain, falloff.tail_index, tuple(problems))
 
-    # In a funnel every climb ends deep in the neck, where there is less mass than around the start itself.
-    noise = rng.normal(size=(64, len(first)))
-    log_weights = search.heights(first + noise @ frame.T) + (noise**2).sum(axis=1) / 2
-    here = Peak(first, np.logaddexp.reduce(log_weights) - math.log(len(noise)), frame)
-    if not search.peaks or here.log_mass > search.peaks[0].log_mass + 3:
-        search.peaks = [here, *(peak for peak in search.peaks if search.apart(peak, Peak(first, height, frame)))]
 
-    complete = search.explore()
-    chief = search.untransformed(search.peaks[0])
-    heavy = heavy_tailed(log_density, space, chief.place, chief.height, np.linalg.norm(chief.frame, axis=1), rng)
-    peaks = search.mattering()[:MOST_MODES]
-    peaks += [slab for peak in peaks[:MOST_SCATTERS] for slab in find_slabs(search.heights, peak, peaks, rng)]
-    return Found(search.transforms, peaks[:MOST_MODES], complete, heavy & (search.transforms.kind == 0))
+_TOO_MANY_MODES = (
+    f"The search found more than {MOST_MODES} modes that matter, which is more than a run can keep. Narrow the bounds, "
+    "or use move=moves.Tempering(proposals.Gaussian()) with search=False."
+)
+
+
+def _describe_rugged(name: str, effort: float) -> str:
+    return (
+        f"The density is rugged in {name}, and the search has not covered it, so a higher peak may have been missed. "
+        f"Narrow the bounds of {name}, or search further with search={10 * effort:g}. If init is at the peak that you "
+        "want, search=False stays there."
+    )
 
 
 class _Search:
-    def __init__(self, log_density: Heights, space: Space, start: np.ndarray, rng: np.random.Generator) -> None:
-        self.log_density, self.space, self.rng, self.dim = log_density, space, rng, len(start)
-        self.transforms = of_bounds(self.space, start, 1e6 * np.maximum(np.abs(start), 1.0))
-        self.peaks: list[Peak] = []
+    def __init__(self, surface: Surface, effort: float, rng: np.random.Generator, symmetric: bool) -> None:
+        self.surface, self.effort, self.rng, self.symmetric = surface, effort, rng, symmetric
+        self.atlas, self.dim = Atlas(surface, rng), surface.space.dim
+        self.uncovered: list[int] = []
+        """The rugged axes that the scans through the heaviest mode gave up on."""
+        self.rugged_calls = effort * max(_RUGGED_CYCLES / surface.cycles, _FEWEST_RUGGED_CALLS)
+        # A narrow mode stands out from a wide one's slope only nearby, which takes more points in more dimensions.
+        self.short_scatter = 80 * min(2 + self.dim**2, 96)
+        self.rounds = 30 + 2 * min(self.dim, 40)
 
-    def heights(self, places: np.ndarray) -> np.ndarray:
-        x = self.transforms.invert(places)
-        values = self.log_density(x) - self.transforms.apply(x)[1].sum(axis=-1)
-        return np.where(np.isfinite(values), values, -np.inf)
+    def begin(self, starts: np.ndarray) -> Peak:
+        """Climb from the starts and from a few points near them. Returns the best start, with its widths."""
+        surface, atlas = self.surface, self.atlas
+        places = surface.places(starts)
+        values = surface.heights(places)
+        first, height = places[values.argmax()], values.max()
+        guess = np.diag(np.where(surface.transforms.kind > 0, 1.0, np.maximum(np.abs(first), 1.0)))
+        frame = guess * widths(surface.heights, first, height, guess)
+        near = first + self.rng.normal(size=(32 * bool(self.effort), self.dim)) @ guess
+        near = near[np.isfinite(surface.heights(near))][:7]
+        atlas.ascend(np.vstack([starts, surface.points(near)]), frame, self.rounds + _FIRST_ROUNDS)
 
-    def mattering(self) -> list[Peak]:
-        return [peak for peak in self.peaks if self.peaks[0].log_mass - peak.log_mass < NEGLIGIBLE]
+        # In a funnel every climb ends deep in the neck, where there is less mass than around the start itself.
+        noise = self.rng.normal(size=(64, self.dim))
+        log_weights = surface.heights(first + noise @ frame.T) + (noise**2).sum(axis=1) / 2
+        here = Peak(first, np.logaddexp.reduce(log_weights) - math.log(len(noise)), frame)
+        if not atlas.peaks or here.log_mass > atlas.chief.log_mass + 3:
+            atlas.peaks = [peak for peak in atlas.peaks if has_valley(surface, peak, Peak(first, height, frame))]
+            atlas.add(here)
+        return Peak(first, height, frame)
 
-    def summits(self) -> list[Peak]:
-        return [peak for k, peak in enumerate(self.mattering()) if peak.summit or k == 0]
+    def explore(self, start: Peak) -> Falloff:
+        """Look about each mode that matters, heaviest first. Returns how the density falls off from the heaviest."""
+        explored: list[int] = []
+        while fresh := [peak for peak in self.atlas.modes() if peak.mode not in explored]:
+            mode, chief = fresh[0].mode, fresh[0] is self.atlas.chief
+            explored.append(mode)
+            if not chief and len(self.atlas.modes()) > MOST_MODES:
+                break
+            if chief:
+                # A climb on an improper density may end where nothing can be measured.
+                astray = not np.abs(self.surface.points(fresh[0].place)).max() < FARTHEST
+                falloff = self._follow_rays(start if astray else fresh[0])
+                falloff = self._follow_rays(fresh[0]) if astray and not falloff.improper.any() else falloff
+            if falloff.improper.any() or not self.effort:
+                break
+            full = chief or sum(peak.mode in explored for peak in self.atlas.modes()) <= _MOST_EXPLORED
+            for look in (
+                (self._mirror, self._scan, self._scatter_short, self._scatter_long) if full else (self._scatter_short,)
+            ):
+                # A look may have folded the mode elsewhere, or found one that makes it negligible.
+                for peak in [peak for peak in self.atlas.modes() if peak.mode == mode]:
+                    look(peak, falloff)
+        return falloff
 
-    def ascend(self, places: np.ndarray, values: np.ndarray, frame: np.ndarray) -> None:
-        """Climb, and add the new peaks. The first climbs get more rounds, since they have no good frame."""
-        rounds = 30 + 2 * min(self.dim, 40) + 60 * (not self.peaks)
-        tops = climb(self.heights, places, values, frame, self.peaks, rounds)
-        for top in sorted(tops, key=lambda peak: -peak.log_mass):
-            hopeless = self.peaks and top.log_mass < self.peaks[0].log_mass - 3 * NEGLIGIBLE - self.dim
-            if hopeless or not np.isfinite(top.log_mass) or not self._is_new(top):
-                continue
-            top = polish(self.heights, top)
-            if np.isfinite(top.log_mass) and self._is_new(top):
-                self.peaks = sorted([*self.peaks, top], key=lambda peak: -peak.log_mass)
+    def _follow_rays(self, peak: Peak) -> Falloff:
+        surface = self.surface
+        offsets = np.geomspace(0.5, 1e-3, 8)[:, None] * self.rng.normal(size=(8, self.dim)) @ peak.frame.T
+        beside = np.vstack([peak.place + offsets / math.sqrt(self.dim), peak.place])
+        base = surface.points(beside[np.argmax(surface.heights(beside) > peak.height - 3)])
+        surface.measure_noise(base)
+        return follow_rays(surface.log_density, surface.space, base, surface.natural(peak).widths, self.rng)
 
-    def _is_new(self, top: Peak) -> bool:
-        """A far higher point on the slope of a known peak replaces it, since that one's climb had stalled.
+    def _mirror(self, peak: Peak, _: Falloff) -> None:
+        """Try the mode's mirror images and exchanges: as symmetries, and else as starts for climbs."""
+        natural, atlas = self.surface.natural(peak), self.atlas
+        elements = atlas.symmetries.simplest(self.short_scatter // 32, self.rng)
+        images = act(elements, natural.place, atlas.domain.mirror)
+        far = natural.distance2(images) > 4 + self.dim
+        elements, images = elements[far], images[far]
+        values = self.surface.log_density(images)
+        if self.symmetric:
+            atlas.find_symmetries(elements[np.abs(values - natural.height) < TOLERANCE], peak)
+        self._climb_from(images, values, tested=self.short_scatter // 64, blindly=False)
 
-        If it has less mass, and is much narrower, it is a spike on that peak, and both are kept.
+    def _scatter_short(self, peak: Peak, falloff: Falloff) -> None:
+        self._scatter(peak, falloff, self.short_scatter * min(self.effort, 1))
+
+    def _scatter_long(self, peak: Peak, falloff: Falloff) -> None:
+        affordable = _SCATTER_CYCLES / (self.surface.cycles + scatter.overhead(self.dim, len(self.atlas.peaks)))
+        points = self.effort * max(min(affordable, 2.0 ** (16 + min(self.dim, 16))), self.short_scatter)
+        if points > 1.5 * self.short_scatter:
+            self._scatter(peak, falloff, points)
+
+    def _scatter(self, peak: Peak, falloff: Falloff, points: float) -> None:
+        """Most points move every coordinate. The rest move two or three, as a source does across an image."""
+        surface, space = self.surface, self.surface.space
+        known = [surface.natural(each) for each in (peak, *(each for each in self.atlas.peaks if each is not peak))]
+        place, reach = known[0].place, _REACH * known[0].widths
+        low, high = np.minimum(falloff.low, place - reach), np.maximum(falloff.high, place + reach)
+        bound = np.where(np.isinf(space.high), space.low, np.where(np.isinf(space.low), space.high, np.nan))
+        ends = np.sort(bound + (place - bound) * np.array([[1 / _MOST_FACTOR], [_MOST_FACTOR]]), axis=0)
+        limits = np.array([np.fmax(low, np.fmax(space.low, ends[0])), np.fmin(high, np.fmin(space.high, ends[1]))])
+        found = []
+        for share, moved in ((0.8, self.dim), (0.2, 2.5)) if self.dim > 2 else ((1.0, self.dim),):
+            shells = max(min(int(share * points), _MOST_SHELLS), 1)
+            update = scatter.scatter_update(known, limits, shells, moved)
+            found.append(surface.walk(update, place, shells, max(round(share * points / shells), 1)))
+        x, values = map(np.concatenate, zip(*found, strict=True))
+        self._climb_from(x, values, tested=int(max(points / 128, 32)), blindly=True)
+
+    def _climb_from(self, x: np.ndarray, values: np.ndarray, tested: int, blindly: bool) -> None:
+        """From the points beyond a valley and, ``blindly``, from some that are higher than the known peaks explain.
+
+        It goes on for as long as climbs end on new peaks, since their share tells how many are unseen (Good, 1953).
         """
-        nearest = sorted(self.peaks, key=lambda peak: np.sum(peak.standardise(top.place) ** 2))[:3]
-        joined = [peak for peak in nearest if not self.apart(peak, top)]
-        spike_on = [
-            peak
-            for peak in joined
-            if top.summit and top.height > peak.height + 2 and top.log_mass > peak.log_mass - FAINT
-        ]
-        if any(top.height < peak.height + 1 or top.log_mass < peak.log_mass for peak in joined if peak not in spike_on):
-            return False
-        self.peaks = [peak for peak in self.peaks if peak not in joined or top.log_mass < peak.log_mass]
-        return True
+        atlas = self.atlas
+        x, values = x[values > -np.inf], values[values > -np.inf]
+        x, values, shortfall, homes = self._unexplained(x, values)
+        promising = np.union1d(np.argsort(shortfall)[: tested // 2], np.argsort(-values)[: tested // 2])
+        beyond: tuple[np.ndarray, ...] = beyond_valleys(self.surface, x[promising], values[promising], homes[promising])
+        x, values = (x, values) if blindly else (x[:0], values[:0])
+        patience = max(1, min(tested // 256, 8))  # where calls are cheap, light peaks are worth following up too
+        blind = min(2 * patience, _CLIMBS)
+        while True:
+            x, values, shortfall, _ = self._unexplained(x, values)
+            beyond = self._unexplained(*beyond)[:2]
+            order = np.argsort(-beyond[1])
+            chosen = np.union1d(np.argsort(shortfall)[:blind], self.rng.permutation(len(x))[: blind // 2])
+            starts = np.vstack([beyond[0][order[: _CLIMBS * patience]], x[chosen]])
+            if not len(starts):
+                return
+            beyond = beyond[0][order[_CLIMBS * patience :]], beyond[1][order[_CLIMBS * patience :]]
+            x, values = np.delete(x, chosen, axis=0), np.delete(values, chosen)
+            modes, order_before, peaks = (
+                {peak.mode for peak in atlas.modes()},
+                atlas.domain.group.order,
+                self._summits(),
+            )
+            atlas.ascend(starts, atlas.chief.frame, self.rounds)
+            if len(atlas.modes()) > MOST_MODES:
+                return
+            if {peak.mode for peak in atlas.modes()} <= modes and atlas.domain.group.order == order_before:
+                patience -= 1
+                if not patience or self._summits() - peaks < len(starts) / 4:
+                    return
 
-    def apart(self, one: Peak, other: Peak) -> bool:
-        """Whether a valley lies between them."""
-        if np.sum(one.standardise(other.place) ** 2) + np.sum(other.standardise(one.place) ** 2) < 8:
-            return False
-        along = np.linspace(0, 1, 34)[1:-1, None]
-        return self.heights(one.place + along * (other.place - one.place)).min() < min(one.height, other.height) - 0.3
+    def _summits(self) -> int:
+        return len({peak.mode for peak in self.atlas.peaks}) + len(self.atlas.lesser)
 
-    def explore(self) -> bool:
-        """Scatter about each mode that matters, and climb until that finds nothing new."""
-        x, values, scattered = np.empty((0, self.dim)), np.empty(0), list[Peak]()
-        while len(self.summits()) <= MOST_MODES:
-            before = self.summits()
-            fresh = [peak for peak in before if peak not in scattered]
-            if fresh and len(scattered) < MOST_SCATTERS:
-                scattered.append(fresh[0])
-                points = self._scatter(fresh[0])
-                found = self.log_density(points)
-                x, values = np.vstack([x, points[found > -np.inf]]), np.append(values, found[found > -np.inf])
-            if len(chosen := self._unexplained(x, values)):
-                places, log_slope = self.transforms.apply(x[chosen])
-                self.ascend(places, values[chosen] - log_slope.sum(axis=1), self.peaks[0].frame)
-                x, values = np.delete(x, chosen, axis=0), np.delete(values, chosen)
-            grew = any(peak not in before for peak in self.summits())
-            if not grew and (len(fresh) <= 1 or len(scattered) == MOST_SCATTERS):
-                return True
-        return False
+    def _unexplained(self, x: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Those far from every known peak or above them all, folded; their values; the share that each has of the fall
+        that those peaks predict; and the peak that predicts most."""
+        x, known = self.atlas.domain.fold(x), [self.surface.natural(peak) for peak in self.atlas.peaks]
+        top, distances2 = max(peak.height for peak in known), np.array([peak.distance2(x) for peak in known])
+        falls = np.array([top - peak.height for peak in known])[:, None] + distances2 / 2
+        kept = (distances2.min(axis=0) > 8 + 2 * self.dim) | (values > top + 1)
+        homes = np.array([peak.place for peak in known])[falls.argmin(axis=0)]
+        return x[kept], values[kept], ((top - values) / falls.min(axis=0))[kept], homes[kept]
 
-    def untransformed(self, peak: Peak) -> Peak:
-        """The peak on the user's own scale, to first order."""
-        x = self.transforms.invert(peak.place)
-        log_slope = self.transforms.apply(x)[1]
-        return Peak(x, peak.height + log_slope.sum(), peak.frame * np.exp(-log_slope)[:, None])
+    def _scan(self, peak: Peak, falloff: Falloff) -> None:
+        surface, natural = self.surface, self.surface.natural(peak)
+        pieces = int(
+            np.clip(self.effort * max(_SCAN_CYCLES / (surface.cycles * INTERVALS * self.dim), 2), 2, _MOST_PIECES)
+        )
+        low, high = np.minimum(falloff.low, natural.place), np.maximum(falloff.high, natural.place)
+        grids = {
+            j: first_grid(low[j], high[j], natural.place[j], natural.widths[j], pieces, self.rng)
+            for j in range(self.dim)
+        }
+        calls, chief = surface.calls, peak is self.atlas.chief
+        most = self.rugged_calls / (2 * _FEWEST_SCANS) * chief
+        scans = scan_axes(surface.log_density, natural.place, natural.height, grids, surface.noise, most)
+        self._climb_from_scans(peak, scans)
+        self.rugged_calls -= surface.calls - calls
+        if chief:
+            rugged = [scan for scan in scans if scan.rugged]
+            self.uncovered = [scan.axis for scan in rugged if not scan.resolved] or self._cover(peak, rugged)
 
-    def _scatter(self, peak: Peak) -> np.ndarray:
-        """Points at every distance from a mode, across the bounds, and at its mirror images and relabellings.
+    def _cover(self, peak: Peak, rugged: list[Scan]) -> list[int]:
+        """Scan the rugged axes again through other peaks, since a peak shows only where the rest, such as a phase,
+        suit it. Returns them if the calls run out first."""
+        surface, atlas, axes = self.surface, self.atlas, [scan.axis for scan in rugged]
+        scale, bases, last_news = np.where(np.isin(range(self.dim), axes), np.inf, peak.widths), [peak], 1
+        while (
+            rugged
+            and len(bases) < max(_FEWEST_SCANS, 2 * last_news)
+            and peak.mode in {each.mode for each in atlas.modes()}
+        ):
+            if self.rugged_calls < sum(len(scan.grid) for scan in rugged):
+                return axes
+            before, calls, others = atlas.highest(_RANKED), surface.calls, atlas.highest(MOST_MODES)
+            gaps = [min(np.sum(((other.place - base.place) / scale) ** 2) for base in bases) for other in others]
+            bases.append(others[int(np.argmax(gaps))])
+            point = surface.points(bases[-1].place)
+            again = [replace(scan, values=surface.log_density(along(point, scan.axis, scan.grid))) for scan in rugged]
+            self._climb_from_scans(bases[-1], again)
+            self.rugged_calls -= surface.calls - calls
+            if any(not any(new.is_beside(old) for old in before) for new in atlas.highest(_RANKED)):
+                last_news = len(bases)
+        return []
 
-        A narrow mode stands out from a wide one's slope only nearby, which takes more points in more dimensions.
-        """
-        rng, dim, plain = self.rng, self.dim, self.untransformed(peak)
-        count = 128 * min(2 + dim * dim, 96)
-        directions = rng.normal(size=(count, dim))
-        directions[: count // 16] *= rng.random((count // 16, dim)) < 1.5 / dim
-        directions[count // 16 : count // 8] = np.sign(directions[count // 16 : count // 8])
-        radii = np.where(rng.random(count) < 0.6, 8 * 6 ** rng.random(count), 3 * (REACH / 3) ** rng.random(count))
-        offsets = directions * (radii / np.linalg.norm(directions, axis=1))[:, None]
-        x = plain.place + offsets @ triangle(plain.frame).T
-
-        # A factor of a thousand in a positive parameter is far enough.
-        curved, reach = np.flatnonzero(self.transforms.kind), slice(0, None, 8)
-        transformed = peak.place + offsets[reach] @ triangle(peak.frame).T
-        transformed[:, curved] = transformed[:, curved].clip(peak.place[curved] - 7, peak.place[curved] + 7)
-        x[reach] = self.transforms.invert(transformed)
-        boxed = np.isfinite(self.space.high - self.space.low)
-        low, high, inner = self.space.low[boxed], self.space.high[boxed], x[:, boxed]
-        anywhere = (np.arange(count) % 4 == 1)[:, None] | (inner <= low) | (inner >= high)
-        x[:, boxed] = np.where(anywhere, rng.uniform(low, high, inner.shape), inner)
-
-        flips = np.where(rng.random((4 * dim, dim)) < np.linspace(1 / dim, 1, 4 * dim)[:, None], -1.0, 1.0)
-        swaps = rng.permuted(np.tile(np.arange(dim), (min(dim * dim, 64), 1)), axis=1)
-        x = np.vstack([x, np.unique(np.vstack([plain.place * flips, plain.place[swaps]]), axis=0)])
-        return x[self.space.contains(x)]
-
-    def _unexplained(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Which points to climb from: those highest above what the known modes predict, and a few at random."""
-        plain = [self.untransformed(peak) for peak in self.peaks]
-        top = max(peak.height for peak in plain)
-        predicted = np.min([top - peak.height + (peak.standardise(x) ** 2).sum(axis=1) / 2 for peak in plain], axis=0)
-        far = np.flatnonzero(predicted > 4 + self.dim)
-        share = ((top - values) / predicted)[far]
-        each = 4 if self.dim > 2 else 8
-        highest = far[share < 0.8][np.argsort(-values[far][share < 0.8])]
-        above = np.argsort(-values)[: min(np.count_nonzero(values > top + 0.01), 2)]
-        return np.unique(np.r_[far[np.argsort(share)[:each]], highest[:each], self.rng.permutation(far)[:each], above])
+    def _climb_from_scans(self, base: Peak, scans: list[Scan]) -> None:
+        """From the highest maxima that a valley parts from the base. Each climb starts with the grid's own fineness."""
+        point, found = self.surface.points(base.place), []
+        for scan in scans:
+            middle = int(np.searchsorted(scan.grid, point[scan.axis]))
+            valley = np.append(
+                np.minimum.accumulate(scan.values[:middle][::-1])[::-1], np.minimum.accumulate(scan.values[middle:])
+            )
+            maxima = scan.maxima()
+            for k in maxima[scan.values[maxima] > valley[maxima] + DIP + 4 * self.surface.noise][: 8 * _CLIMBS]:
+                around = self.surface.places(
+                    along(point, scan.axis, scan.grid[np.clip([k - 1, k + 1], 0, len(scan.grid) - 1)])
+                )
+                frame = base.frame.copy()
+                frame[scan.axis] *= np.ptp(around[:, scan.axis]) / 4 / base.widths[scan.axis]
+                found.append((scan.values[k], along(point, scan.axis, scan.grid[k]), frame))
+        found.sort(key=lambda each: -each[0])
+        if found := found[: _CLIMBS * (8 if any(scan.rugged for scan in scans) else 2)]:
+            _, starts, frames = map(np.array, zip(*found, strict=True))
+            self.atlas.ascend(starts, frames, self.rounds)

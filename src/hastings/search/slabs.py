@@ -68,4 +68,4 @@ def _second_rise(factors: np.ndarray, masses: np.ndarray, floor: float) -> tuple
 
 def _slab(peak: Peak, frame: np.ndarray, mass: float) -> Peak:
     volume = Peak(peak.place, 0.0, frame).log_mass
-    return Peak(peak.place, peak.log_mass + min(mass, 0.0) - volume, frame)
+    return Peak(peak.place, peak.log_mass + min(mass, 0.0) - volume, frame, mode=peak.mode)

@@ -57,7 +57,7 @@ def test_by_name_it_is_the_default_and_counts_its_kinds_of_step():
     default, named = (hs.sample(two_modes_and_a_pair, [0, 0, -10], move=move, seed=1) for move in (None, Fitted()))
     assert np.array_equal(default.draws, named.draws)
     (part,) = named.parts
-    assert set(part.statistics) == {"independence", "Crank-Nicolson", "random walk", "single site"}
+    assert set(part.statistics) == {"independence", "Crank-Nicolson", "random walk", "single site", "transfer"}
     assert sum(part.statistics.values()) == part.proposed
 
 

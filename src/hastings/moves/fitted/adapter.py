@@ -7,10 +7,11 @@ import numpy as np
 
 from hastings.adaptation.adapter import Adapter, PilotRun, Remarks, Tuning, Window
 from hastings.errors import TooLargeError
+from hastings.moves.fitted.bulk import fit_modes, held_out, stalled_gain
 from hastings.moves.fitted.fit import Fit
-from hastings.moves.fitted.pilot import first_fit, held_out, search_and_fit, stalled_gain
+from hastings.moves.fitted.start import first_fit
+from hastings.moves.fitted.tails import fit_tails, probe_tails, tail_remarks, time_stays
 from hastings.proposals.base import Site
-from hastings.search.modes import find_modes
 
 MOST_DIMENSIONS = 1000
 
@@ -41,20 +42,20 @@ class FitAdapter(Adapter):
                 f"dimensions, but has {self.site.size}. Use proposals.Langevin(gradient), or a Cycle over blocks."
             )
         if not self.site.whole:
-            return replace(self, fit=self._conditional_fit(pilot))
-        fit, problems = search_and_fit(pilot, self.site.start)
-        return replace(self, fit=fit, frozen=pilot.steps != 0, remarks=Remarks(problems))
-
-    def _conditional_fit(self, pilot: PilotRun) -> Fit:
-        on, best = list(self.site.on), pilot.points[pilot.crowd.state[self.site.space.dim].argmax()]
-
-        def conditional(block: np.ndarray) -> np.ndarray:
-            points = np.tile(best, (*block.shape[:-1], 1))
-            points[..., on] = block
-            return pilot.log_density(points)
-
-        pilot.trials.stage = "searching for modes"
-        return first_fit(find_modes(conditional, self.site.space.block(on), best[None, on], pilot.rng))
+            found = pilot.searcher.find_modes(
+                pilot.points[[pilot.crowd.state[self.site.space.dim].argmax()]], self.site.on
+            )
+            return replace(self, fit=first_fit(found), remarks=Remarks(found.problems))
+        found = pilot.searcher.find_modes(self.site.start)
+        if pilot.steps == 0 or found.improper:
+            return replace(self, fit=first_fit(found), remarks=pilot.searcher.remarks(found))
+        found, bulk = fit_modes(pilot, found, self.site.start[0], nonlinear=True)
+        remarks = pilot.searcher.remarks(found) + Remarks(bulk.problems)
+        if remarks.problems:
+            return replace(self, fit=bulk.fit, frozen=True, remarks=remarks)
+        tails = probe_tails(pilot, bulk)
+        tails = time_stays(pilot, tails if pilot.steps else fit_tails(pilot, tails))
+        return replace(self, fit=tails.bulk.fit, frozen=True, remarks=remarks + tail_remarks(pilot, tails))
 
     def after_round(self, tally: np.ndarray) -> Adapter:
         assert self.fit
@@ -62,7 +63,7 @@ class FitAdapter(Adapter):
 
     def after_window(self, window: Window) -> Adapter:
         assert self.fit
-        x, space = window.draws[:, self.site.on], self.site.space.block(self.site.on)
+        x, space = self.fit.domain.fold(window.draws[:, self.site.on]), self.site.space.block(self.site.on)
         fit, gain = self.fit.with_draws(x, held_out(window.walker), window.ess, space, with_terms=False)
         return replace(self, fit=fit, settled=gain < stalled_gain(space.dim))
 
@@ -86,7 +87,9 @@ class HotFitAdapter(Adapter):
         return HotFitAdapter(self.fit.with_tally(tally), self.on)
 
     def after_window(self, window: Window) -> Adapter:
-        radius2 = np.median((self.fit.standardise(window.draws.take(self.on, axis=1)) ** 2).sum(axis=1))
+        radius2 = np.median(
+            (self.fit.standardise(self.fit.domain.fold(window.draws.take(self.on, axis=1))) ** 2).sum(axis=1)
+        )
         width = math.sqrt(radius2 / (len(self.on) - 0.6))
         return HotFitAdapter(replace(self.fit, width=width), self.on, abs(math.log(width / self.fit.width)) < 0.3)
 

@@ -9,37 +9,52 @@ then one kind of step from a menu:
   (Grumitt, Karamanis and Seljak, 2024);
 - a random walk is z' = z + h ξ, which needs no good fit;
 - a single-site step is a long random walk of one z, most often an early one. The later coordinates follow as the fit
-  predicts, so it finds tails that the fit has not yet seen, such as a funnel's neck.
+  predicts, so it finds tails that the fit has not yet seen, such as a funnel's neck;
+- a transfer keeps z, and picks a component afresh by its weight. It goes between modes of like shape, however poorly
+  each is fitted.
 
 The first two are reversible for q, so their Hastings term is q(x)/q(y). That of the others has the factor
 f_k(z')/f_k(z) besides, where f_k is the component's density in z.
+
+A target with symmetries is fitted in a fundamental domain. The walker's image there takes the step, which is refused if
+it leaves the domain, and the candidate is an image of the result, picked at random. Every image is as likely on the way
+back, so the Hastings term is unchanged, and the move is exact even where the symmetry is not.
 """
 
 import math
 
 import numpy as np
 
+from hastings.adaptation.adapter import Tuning
 from hastings.engine import vmath
 from hastings.engine.block import OK, Block, Kernel, copy_row, fill_row
 from hastings.engine.plan import Update
 from hastings.engine.streams import fill_normal, fill_uniform, normal, uniform
 from hastings.jit import helper, inline
 from hastings.moves.fitted.transport import LAWS, LOG_WEIGHT, SPARE_ROWS, log_density, pull_back, scratch_rows
+from hastings.search.groups import fold, unfold
 
-INDEPENDENCE, CRANK_NICOLSON, RANDOM_WALK, SINGLE_SITE = range(4)
-KIND_NAMES = ("independence", "Crank-Nicolson", "random walk", "single site")
+INDEPENDENCE, CRANK_NICOLSON, RANDOM_WALK, SINGLE_SITE, TRANSFER = range(5)
+KIND_NAMES = ("independence", "Crank-Nicolson", "random walk", "single site", "transfer")
 _SINGLE_ROWS = 9
 
 
-def fitted_update(menu: np.ndarray, components: list[np.ndarray], dim: int) -> Update:
-    """``menu`` has (probability, kind, size) for each item. There is a statistic for each item of each component.
+def fitted_update(tuning: Tuning, dim: int) -> Update:
+    """The menu has (probability, kind, size) for each item. There is a statistic for each item of each component.
 
-    The parameters are two counts, the menu, where each component starts, and the components.
+    The parameters are two counts, the menu, where each component and the domain start, those themselves, and the floor.
     """
-    starts = 2 + menu.size + len(components) + np.cumsum([0] + [len(component) for component in components[:-1]])
-    params = np.concatenate([[len(components), len(menu)], menu.ravel(), starts, *components])
-    statistics = tuple(KIND_NAMES[int(kind)] for kind in menu[:, 1]) * len(components)
-    return Update(_propose, params, _SINGLE_ROWS + 2 * (dim + SPARE_ROWS) + scratch_rows(dim), statistics=statistics)
+    menu, components = tuning["menu"], [tuning[f"component {k}"] for k in range(len(tuning["modes"]))]
+    starts = 3 + menu.size + len(components) + np.cumsum([0, *map(len, components)])
+    floor = np.ravel(tuning.get("floor", -np.inf))
+    params = np.concatenate([[len(components), len(menu)], menu.ravel(), starts, *components, tuning["domain"], floor])
+    return Update(
+        _propose,
+        params,
+        _SINGLE_ROWS + 2 * (dim + SPARE_ROWS) + scratch_rows(dim),
+        correct=_keep_above_floor if "floor" in tuning else None,
+        statistics=tuple(KIND_NAMES[int(kind)] for kind in menu[:, 1]) * len(components),
+    )
 
 
 @inline
@@ -115,7 +130,15 @@ def _propose(block: Block) -> int:
     z, noise, scratch = work[_SINGLE_ROWS:], work[_SINGLE_ROWS + rows :], work[_SINGLE_ROWS + 2 * rows :]
     spherical, radius2, wide = z[dim + 1], z[dim + 2], z[dim + 3]
     ratio, tallied = block.ratio, block.statistic
-    _mixture(params, block.x, on, work, streams, True, n)
+    domain, x = _component(params, components), block.x
+    symmetric = domain[3 * dim] > 0
+    if symmetric:
+        x = block.packed[dim:]
+        for j in range(dim):
+            copy_row(block.x[j], x[j], n)
+        for w in range(n):
+            fold(domain, x, block.packed, dim, w)
+    _mixture(params, x, on, work, streams, True, n)
 
     fill_uniform(streams, u, n)
     edge = 0.0
@@ -134,7 +157,7 @@ def _propose(block: Block) -> int:
         edge = 0.0
         for k in range(components):
             for w in range(n):
-                chosen[w] = k if (kinds[w] == INDEPENDENCE) & (u[w] >= edge) else chosen[w]
+                chosen[w] = k if ((kinds[w] == INDEPENDENCE) | (kinds[w] == TRANSFER)) & (u[w] >= edge) else chosen[w]
             edge += math.exp(_component(params, k)[LOG_WEIGHT])
 
     # The latent variance is inverse gamma: from its prior for an independence proposal, and otherwise given z.
@@ -170,4 +193,17 @@ def _propose(block: Block) -> int:
     _mixture(params, block.y, on, work, streams, False, n)
     for w in range(n):
         ratio[w] += (spherical[w] if kinds[w] >= RANDOM_WALK else 0.0) - total[w]
+    if symmetric:
+        for w in range(n):
+            block.live[w] = not fold(domain, block.y, block.packed, dim, w)
+            unfold(domain, block.y, block.packed, streams, dim, w)
+    return OK
+
+
+@Kernel
+def _keep_above_floor(block: Block) -> int:
+    """For the probe in warm-up: refuse a candidate at which log π/q is below the last parameter."""
+    candidate, log_q, floor = block.y[block.dim], block.work[0], block.params[-1]
+    for w in range(block.n):
+        block.live[w] &= candidate[w] - log_q[w] >= floor
     return OK

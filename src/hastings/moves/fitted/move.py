@@ -25,8 +25,7 @@ class Fitted(ElementaryMove):
         return FitAdapter(site)
 
     def operations(self, site: Site, functions: tuple[Function, ...], tuning: Tuning) -> list[Update]:
-        components = [tuning[f"component {k}"] for k in range(len(tuning["modes"]))]
-        return [fitted_update(tuning["menu"], components, site.size)]
+        return [fitted_update(tuning, site.size)]
 
     def remarks(self, site: Site, tuning: Tuning, tally: np.ndarray) -> Remarks:
         """Each mode with its share of the steps. A mode of a block is no place in the whole space."""

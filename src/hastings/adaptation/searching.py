@@ -1,0 +1,153 @@
+"""Runs the search for modes on warm-up's trials, and says what it found."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hastings.adaptation.remarks import Remarks
+from hastings.adaptation.trials import Trials
+from hastings.compile.library.budget import FREE_TURNS
+from hastings.engine.crowd import Crowd
+from hastings.engine.plan import Plan, Update
+from hastings.search.groups import act
+from hastings.search.modes import Found, find_modes
+from hastings.search.optimiser import Peak
+from hastings.search.surface import Surface
+
+MOST_STARTS = 32
+MOST_SURVEYED = 64
+"""Coordinates. With more, a search takes longer than most runs of a move that the user chose."""
+_SPARE_TURNS = 8
+"""In the search, a compiled call may loop so many times as long as at the start. A longer one counts as -inf."""
+_WEIGHING_POINTS = 128
+_NOT_SEARCHED = "There was no search for modes, so the run describes the mass near init, and may have missed the rest."
+
+
+class Searcher:
+    def __init__(self, trials: Trials, effort: float, rng: np.random.Generator) -> None:
+        """``effort`` is the user's ``search``."""
+        self._trials, self.effort, self._rng = trials, effort, rng
+        self._calls = 0
+        self.found: Found | None = None
+        """By the last search of the whole space."""
+
+    def find_modes(self, starts: np.ndarray, on: tuple[int, ...] | None = None) -> Found:
+        """From ``(n, dim)`` points. With ``on``, in those coordinates alone, given the others of the first point."""
+        trials, model, rng = self._trials, self._trials.model, self._rng
+        block = list(range(model.space.dim) if on is None else on)
+        held, starts = starts[0], np.unique(starts[:, block], axis=0)
+        starts = starts[rng.permutation(len(starts))[:MOST_STARTS]]
+        log_density = trials.log_density if on is None else partial(self._conditional, held, block)
+        walk = partial(self._walk, held, block)
+        surface = Surface(log_density, walk, model.space.block(block), starts[0], model.cycles)
+        with self.searching(held):
+            found = find_modes(surface, starts, self.effort, rng, symmetric=on is None)
+        self.found = found if on is None else self.found
+        return found
+
+    @contextlib.contextmanager
+    def searching(self, start: np.ndarray) -> Iterator[None]:
+        """Count the calls, and bound the work of each: far from the mass, an equation may be too stiff to solve."""
+        trials, runner = self._trials, self._trials.runner
+        before, trials.stage, runner.most_turns = trials.ledger.evaluations, "searching for modes", FREE_TURNS
+        try:
+            while trials.model.compiled[0] and runner.most_turns < 2**40 and trials.log_density(start) == -np.inf:
+                runner.most_turns *= 4
+            runner.most_turns *= _SPARE_TURNS
+            with np.errstate(all="ignore"):
+                yield
+        finally:
+            self._calls += trials.ledger.evaluations - before
+            trials.stage, runner.most_turns = "warming up", None
+
+    def remarks(self, found: Found) -> Remarks:
+        """For a move that goes between all of the modes, and all of their images."""
+        space, images = found.surface.space, found.domain.group.order
+        modes = len({peak.mode for peak in found.peaks})
+        open_sides = not np.isfinite(space.high - space.low).all()
+        facts = {
+            "search": {"calls": self._calls, "modes": modes, "images": images, "open": open_sides}
+            if self.effort
+            else {},
+            "tail index": {space.names[j]: found.tail_index[j] for j in np.flatnonzero(found.tail_index < np.inf)},
+        }
+        notes = (_NOT_SEARCHED,) * (not self.effort) + ((found.describe_symmetry(),) if images > 1 else ())
+        return Remarks(found.problems, notes, facts=facts)
+
+    def survey(self, points: np.ndarray, built_in: bool) -> Remarks:
+        """For a move that has made no search: the modes that its walkers, now at these points, will have to reach.
+
+        A move that is not ``built_in`` may keep to a part of the space, such as one turn of an angle. So a density
+        that is improper on the whole says nothing against it.
+        """
+        trials, space = self._trials, self._trials.model.space
+        if self.found or space.discrete.any() or space.dim > MOST_SURVEYED:
+            return Remarks()
+        if not self.effort:
+            return Remarks(notes=(_NOT_SEARCHED,))
+        before = trials.ledger
+        found = self.find_modes(points)
+        with self.searching(points[0]):
+            rivals = [] if found.improper else _rivals(found, self._rng)
+        # The move never offers these points, so what the function does at them is no news.
+        trials.ledger = replace(before, evaluations=trials.ledger.evaluations)
+        if found.improper and not built_in:
+            return Remarks()
+        remarks = self.remarks(found)
+        return replace(remarks, notes=(), facts={**remarks.facts, "rivals": rivals})
+
+    def _conditional(self, held: np.ndarray, block: list[int], values: np.ndarray) -> np.ndarray:
+        points = np.tile(held, (*values.shape[:-1], 1))
+        points[..., block] = values
+        return self._trials.log_density(points)
+
+    def _walk(
+        self, held: np.ndarray, block: list[int], update: Update, place: np.ndarray, walkers: int, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        trials, dim = self._trials, len(held)
+        state = np.full((trials.model.width, walkers), -np.inf)
+        state[:dim], state[block] = held[:, None], place[:, None]
+        plan = Plan([replace(update, on=tuple(block))])
+        state = trials.walk(plan, Crowd.seeded(state, self._rng), steps, 1, seen=False)[0].state
+        return state[block].T, state[dim]
+
+
+def _rivals(found: Found, rng: np.random.Generator) -> list[list[dict[str, Any]]]:
+    """Sets of modes that must each get their share of the draws: all that were found, and the heaviest with each of
+    its images under a generator. ``results/coverage.py`` reads them."""
+    surface, dim = found.surface, found.surface.space.dim
+    modes = list({peak.mode: peak for peak in reversed(found.peaks)}.values())[::-1]
+    log_masses = [_weigh(found, modes, peak, rng) for peak in modes] if len(modes) > 1 else [0.0]
+    shares = np.exp(log_masses - np.logaddexp.reduce(log_masses))
+    sets = [list(zip(map(surface.natural, modes), shares, strict=True))] * (len(modes) > 1)
+    chief = surface.natural(found.peaks[0])
+    for element in found.domain.group.generators:
+        place, frame = act(element, chief.place, found.domain.mirror), act(element, chief.frame.T, np.zeros(dim)).T
+        sets.append([(chief, 0.5), (replace(chief, place=place, frame=frame), 0.5)])
+    return [
+        [
+            {
+                "place": peak.place.tolist(),
+                "whitening": peak.standardise(peak.place + np.diag(peak.widths)).tolist(),
+                "widths": peak.widths.tolist(),
+                "height": float(peak.height),
+                "share": float(share),
+                "name": surface.space.show_roughly(peak.place),
+            }
+            for peak, share in each
+        ]
+        for each in sets
+    ]
+
+
+def _weigh(found: Found, modes: list[Peak], peak: Peak, rng: np.random.Generator) -> float:
+    """The log of a mode's mass, by importance sampling from its ellipse, where it is the one that predicts most."""
+    noise = rng.normal(size=(_WEIGHING_POINTS, len(peak.place)))
+    places = peak.place + noise @ peak.frame.T
+    own = np.argmax([each.height - each.distance2(places) / 2 for each in modes], axis=0) == modes.index(peak)
+    log_weights = np.where(own, found.surface.heights(places) - peak.height + (noise**2).sum(axis=1) / 2, -np.inf)
+    return float(peak.log_mass + np.logaddexp.reduce(log_weights))

@@ -1,0 +1,84 @@
+"""Looks where the fit is thin, and measures how long walkers stay there.
+
+A fit cannot judge its own tails: where q is far below π no walker goes, so the draws show nothing. But a crowd that is
+held above a floor of log π/q must stay in such places and explore them. Raising the floor to one of the crowd's own
+quantiles, again and again, reaches strata of known and tiny mass (multilevel splitting: Au and Beck, 2001).
+
+Then each stratum's walkers are let go. In balance a chain enters a region at the rate mass / stay (Kac's formula), so
+the time that they take to leave says how long a run must be to give that region a fair chance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hastings.adaptation.adapter import PilotRun, Tuning
+from hastings.diagnostics.strata import Stratum
+from hastings.engine.crowd import Crowd
+from hastings.moves.fitted.fit import Fit
+
+_SHARES = (0.1, 0.2, 0.2, 0.2, 0.2)
+"""Of each stratum's mass, that the next holds. The last has 1.6e-4 of the whole."""
+_SURE_STRATA = 3
+"""After so many, the probe ends if the floor has all but stopped rising, since π/q is then bounded."""
+_LEVELLED, _THIN = 0.3, 1.5
+"""In log units: a rise of the floor that counts as none, and a floor above the median that counts as thin."""
+_ORDINARY = 0.7
+"""A walker has left once its log π/q is below this quantile of the crowd's."""
+_MOST_GONE = 0.9
+"""Once this share of a stratum's walkers has left, the mean stay is known well enough."""
+_KEPT_DRAWS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    masses: np.ndarray
+    floors: np.ndarray
+    """Above the median of log π/q."""
+    draws: np.ndarray
+    """``(strata, draws, rows, walkers)``."""
+    ordinary: float
+
+    @property
+    def thin(self) -> bool:
+        return bool(self.floors[-1] > _THIN)
+
+
+def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int) -> Probe:
+    """From the crowd's ``draws``, with so many walkers and steps in each stratum."""
+    floors, kept, tuning = [], [], fit.with_local_steps().tuning()
+    log_weights = fit.log_weights(fit.folded(draws))
+    median, ordinary = np.quantile(log_weights, [0.5, _ORDINARY])
+    for share in _SHARES:
+        # Evenly by rank, so that the thinnest place yet seen always gets a walker.
+        ranks = np.linspace((1 - share) * (len(log_weights) - 1), len(log_weights) - 1, walkers).astype(int)
+        chosen = np.argsort(log_weights, kind="stable")[ranks]
+        crowd = Crowd.seeded(draws[chosen // draws.shape[2], :, chosen % draws.shape[2]].T, pilot.rng)
+        floors.append(log_weights[chosen[0]])
+        draws = pilot.trials.walk(pilot.plan({**tuning, "floor": floors[-1]}), crowd, steps, _KEPT_DRAWS, seen=False)[1]
+        kept.append(draws := draws[len(draws) // 2 :])
+        log_weights = fit.log_weights(fit.folded(draws))
+        if len(floors) >= _SURE_STRATA and log_weights.max() < min(floors[-1] + 2 * _LEVELLED, median + _THIN):
+            break
+    return Probe(np.cumprod(_SHARES[: len(floors)]), np.array(floors) - median, np.array(kept), ordinary)
+
+
+def release(pilot: PilotRun, fit: Fit, probe: Probe, tuning: Tuning, most_steps: int) -> list[Stratum]:
+    """Let the strata's walkers step by a tuning. A stay beyond ``most_steps`` is taken to be exponential."""
+    strata, walkers = len(probe.masses), probe.draws.shape[-1]
+    crowd, plan = Crowd.seeded(np.concatenate(probe.draws[:, -1], axis=1), pilot.rng), pilot.plan(tuning)
+    home, spent, gone = np.repeat(np.arange(strata), walkers), np.zeros(strata), np.zeros(strata)
+    places = probe.draws[:, -1, : fit.modes.shape[1], 0].copy()
+    while crowd.walkers and crowd.step < most_steps:
+        places[home] = crowd.state[: places.shape[1]].T  # of those that stay longest
+        steps = max(crowd.step, 2)
+        crowd, path, _ = pilot.trials.walk(plan, crowd, steps, 8, seen=False)
+        out = fit.log_weights(fit.folded(path)).reshape(len(path), -1) < probe.ordinary
+        left = out.any(axis=0)
+        spent += np.bincount(home, np.where(left, out.argmax(axis=0) + 1, len(path)) * steps / len(path), strata)
+        gone += np.bincount(home[left], minlength=strata)
+        staying = ~left & (gone[home] < _MOST_GONE * walkers)
+        crowd, home = Crowd(crowd.state[:, staying], crowd.streams[:, staying], crowd.step), home[staying]
+    stays = spent / np.maximum(gone, 1)
+    space = pilot.trials.model.space
+    return list(map(Stratum, probe.masses.tolist(), stays.tolist(), map(space.show_roughly, places)))

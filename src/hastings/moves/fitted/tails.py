@@ -1,0 +1,104 @@
+"""Fits the tails: probe for where the fit is thin, refit with the probe's draws among the crowd's, and repeat."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hastings.adaptation.adapter import PilotRun, Tuning
+from hastings.adaptation.remarks import Remarks
+from hastings.diagnostics.problems import Problem, sentences
+from hastings.diagnostics.strata import USUAL_ESS, Stratum, slowest
+from hastings.moves.fitted.bulk import MOST_POINTS, Bulk, training_set, walk_window
+from hastings.moves.fitted.probe import Probe, release, split
+
+_MOST_REFITS, _AIM = {True: 8, False: 3}, {True: 1e6, False: USUAL_ESS}
+"""By whether the log-density is compiled: how many, and the ESS that the tails are to be good for. Each refit takes a
+funnel's neck about five times deeper."""
+_PATIENCE = 2
+"""So many refits in a row may fail to bring the probe's floors down by ``_PROGRESS``, on average."""
+_PROGRESS = 0.5
+_PROBE_CYCLES, _STEP_CYCLES = 1e7, 400
+"""For one stratum of the first probe, and what a step costs beside its call."""
+_LATER_PROBES = 4
+"""They follow a known fault, and are so many times as large."""
+_FEWEST_WALKERS, _FEWEST_STEPS, _MOST_WALKERS = 32, 8, 256
+_BRIEF_RELEASE, _FULL_RELEASE = 128, 4096
+"""In steps: enough to tell whether to refit, and enough to tell how long a run must be."""
+_SHORT_RUN = 2000
+"""In ordinary stays. A run takes about so many steps in any case."""
+_MOST_STEPS = {True: 1e8, False: 2e6}
+"""No run within the usual budget takes more, so a run that needs more fails at once."""
+_MOST_SHARE = 0.06
+"""Of a training set, that one stratum may have. Below that it has π/q times its mass, which minimises E π/q."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    bulk: Bulk
+    probe: Probe
+    strata: list[Stratum]
+    """Empty where the fit is nowhere thin."""
+
+    def steps_needed(self, ess: float = USUAL_ESS) -> float:
+        """Beyond those of any run."""
+        worst = slowest(self.strata, ess)
+        return worst.steps if worst and worst.steps > _SHORT_RUN * self.strata[0].stay else 0.0
+
+    def are_slow(self, ess: float) -> bool:
+        return bool(self.strata) and (self.steps_needed(ess) > 0 or self.strata[0].stay > _BRIEF_RELEASE)
+
+
+def _probe_size(pilot: PilotRun, later: bool) -> tuple[int, int]:
+    """Walkers and steps."""
+    calls = max(_PROBE_CYCLES / (pilot.trials.model.cycles + _STEP_CYCLES), _FEWEST_WALKERS * _FEWEST_STEPS)
+    calls *= _LATER_PROBES if later else 1
+    walkers = min(_FEWEST_WALKERS * max(round(math.sqrt(calls) / _FEWEST_WALKERS), 1), _MOST_WALKERS)
+    return walkers, round(calls / walkers)
+
+
+def probe_tails(pilot: PilotRun, bulk: Bulk, later: bool = False) -> Tails:
+    probe = split(pilot, bulk.fit, bulk.draws, *_probe_size(pilot, later))
+    return Tails(bulk, probe, release(pilot, bulk.fit, probe, bulk.fit.tuning(), _BRIEF_RELEASE) if probe.thin else [])
+
+
+def time_stays(pilot: PilotRun, tails: Tails, tuning: Tuning | None = None) -> Tails:
+    """In full, where the brief release cut them short, or under another tuning than the fit's own."""
+    if not tails.strata or (tuning is None and max(each.stay for each in tails.strata) < _BRIEF_RELEASE):
+        return tails
+    few = replace(tails.probe, draws=tails.probe.draws[..., :: -(-tails.probe.draws.shape[-1] // _FEWEST_WALKERS)])
+    return replace(tails, strata=release(pilot, tails.bulk.fit, few, tuning or tails.bulk.fit.tuning(), _FULL_RELEASE))
+
+
+def fit_tails(pilot: PilotRun, tails: Tails) -> Tails:
+    """Returns the last fit, unless that is slow and an earlier one was less so."""
+    model, rng, tried = pilot.trials.model, pilot.rng, [tails]
+    thin: list[tuple[np.ndarray, np.ndarray]] = []
+    lowest, failures = tails.probe.floors.mean(), 0
+    while len(tried) <= _MOST_REFITS[model.compiled[0]] and tails.are_slow(_AIM[model.compiled[0]]):
+        fit, probe = tails.bulk.fit, tails.probe
+        x, judges = training_set(fit, tails.bulk.draws)
+        for draws, mass, floor in zip(probe.draws[1:], probe.masses[1:], probe.floors[1:], strict=True):
+            points, held_out = training_set(fit, draws)
+            some = rng.choice(len(points), round(min(mass * np.exp(floor), _MOST_SHARE) * len(x)))
+            thin.append((points[some], held_out[some]))
+        points, held_out = map(np.concatenate, zip(*thin, strict=True))
+        some = rng.permutation(len(points))[: len(x) // 2]
+        x, judges = np.vstack([x, points[some]]), np.append(judges, held_out[some])
+        # The probe's draws are worth more than their ESS says, since nothing else shows where they lie.
+        fit = fit.with_draws(x, judges, max(tails.bulk.ess, len(x) / 8), model.space, with_terms=True)[0]
+
+        calls = max(2 * math.prod(_probe_size(pilot, later=True)), MOST_POINTS // 2)
+        tried.append(tails := probe_tails(pilot, walk_window(pilot, fit, max(calls // pilot.crowd.walkers, 16)), True))
+        failures = 0 if tails.probe.floors.mean() < lowest - _PROGRESS else failures + 1
+        lowest = min(lowest, tails.probe.floors.mean())
+        if failures > _PATIENCE or tails.bulk.rate < tried[0].bulk.rate / 3:
+            break
+    return min(tried, key=lambda each: each.probe.floors.mean()) if tails.are_slow(USUAL_ESS) else tails
+
+
+def tail_remarks(pilot: PilotRun, tails: Tails) -> Remarks:
+    worst = slowest(tails.strata)
+    if worst and worst.steps > _MOST_STEPS[pilot.trials.model.compiled[0]]:
+        return Remarks(tuple(sentences([("", Problem("unentered", worst.describe(), math.inf))])))
+    return Remarks(facts={"strata": [list(each) for each in tails.strata]})
