@@ -49,7 +49,16 @@ if __name__ == "__main__":
         smoke()
     with tempfile.TemporaryDirectory() as folder:
         site = Path(folder, "site")
-        install = ["install", "--quiet", "--no-compile", "--only-binary=:all:", "--target", site, *pins()]
+        install = [
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--no-warn-conflicts",
+            "--only-binary=:all:",
+            "--target",
+            site,
+            *pins(),
+        ]
         subprocess.run([sys.executable, "-m", "pip", *install], check=True)
         variables = {"PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{site}", "NUMBA_CACHE_DIR": folder}
         # -S hides what else is installed.

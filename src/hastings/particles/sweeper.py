@@ -10,6 +10,7 @@ from hastings.engine.streams import seed_streams
 from hastings.errors import TooLargeError
 from hastings.execution.threads import Threads
 from hastings.results.facts import Facts, Parameter, Part
+from hastings.results.run import Run
 from hastings.sampling.loop import count
 from hastings.sampling.process import Tick
 
@@ -70,6 +71,9 @@ class Sweeper(ABC):
 
     def stacked(self, key: str) -> np.ndarray:
         return np.stack([walker[key] for walker in self.crowd])
+
+    def concluded(self, run: Run) -> Run:
+        return run
 
     def common_facts(self, move: str, compiled: bool, **more: Any) -> Facts:
         per_sweep = self.trials * self.walkers

@@ -98,7 +98,7 @@ def _worst_flow(
         state[site] = distinct[source]
         landed[k], log_ratios[k] = model.propose(rng, state, site)
     kept = np.flatnonzero((-rng.exponential(size=len(sources)) < log_ratios) & np.isfinite(_coordinates(landed)).all(1))
-    continuous = state.dtype.kind in "fc" and np.count_nonzero(repeats == 1) > ONE_OFF * len(values)
+    continuous = state.dtype.kind in "fc" and int(np.sum(repeats == 1)) > ONE_OFF * len(values)
     resolution = max(1e-9, 64 * float(np.finfo(state.dtype).eps)) if state.dtype.kind in "fc" else 0.0
     proposal, a, b, radii, exact = _steps(points, sources[kept], _coordinates(landed)[kept], continuous, resolution)
     if continuous:  # Landing on a value itself has no density, and log_ratio may rightly allow for that.
@@ -160,7 +160,7 @@ def _imbalance(
     worst = _Flow()
     for chosen in (signs != 0, *((pairs == pair) & (signs != 0) for pair in np.unique(pairs))):
         terms = np.bincount(proposal[chosen], signs[chosen])  # the proposals are independent, and their landings not
-        score = (abs(terms.sum()) - blurs[chosen].sum()) / math.sqrt(max(terms @ terms, 1))
+        score = (abs(terms.sum()) - blurs[chosen].sum()) / math.sqrt(max(float(terms @ terms), 1.0))
         if score > worst.score:
             forth = np.flatnonzero(chosen & (signs == np.sign(terms.sum())))
             typical = forth[len(forth) // 2]

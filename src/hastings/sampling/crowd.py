@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hastings.adaptation.trials import SEEN
+from hastings.adaptation.trials import SEEN, Trials
 from hastings.engine.plan import Plan
 from hastings.execution.jobs import Ledger
 from hastings.execution.runner import Runner
 from hastings.model.compiling import Disagreement, build_model, compare_near, warn_slow
 from hastings.results.facts import Facts
+from hastings.results.run import Run
 from hastings.sampling import account
 from hastings.sampling.checkpoint import Checkpoint
 from hastings.sampling.process import Tick
@@ -104,3 +105,10 @@ class CrowdProcess:
             return account.before_draws(self.request, compiled, Ledger(self.request.described.calls), Ledger())
         facts = account.before_draws(self.request, compiled, self._now.warmup_cost, self._now.cost)
         return account.with_draws(facts, self.request.program, self._now, self._plan)
+
+    def concluded(self, run: Run) -> Run:
+        assert self._runner and self._now
+        trials = Trials(self._runner)
+        run = run.with_tails_probed(self._now.crowd.state[: len(run.facts.parameters), 0], trials.log_density)
+        calls = trials.ledger.evaluations
+        return run.with_facts(replace(run.facts, evaluations=run.evaluations + calls)) if calls else run

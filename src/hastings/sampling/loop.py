@@ -86,9 +86,9 @@ class _Loop:
             self.process.warm_up(self._tick)
             if ess is None and draws is not None:
                 self._sample(draws)
-                return self._finish()
+                return self._conclude(self._finish())
             most = draws or min(budget() if callable(budget) else budget, self.sink.capacity)
-            return self._sample_until(ess or DEFAULT_ESS, most)
+            return self._conclude(self._sample_until(ess or DEFAULT_ESS, most))
         except BaseException as error:
             if not interrupts.insisted() and not isinstance(error, OSError):
                 self.sink.commit(self._facts)  # the work so far is good, whatever stopped it
@@ -130,6 +130,12 @@ class _Loop:
         facts = replace(facts, problems=(*facts.problems, *problems))
         self.sink.commit(lambda: facts)
         return self.result(self.sink.record(), facts)
+
+    def _conclude(self, run: Run) -> Run:
+        concluded = self.process.concluded(run)
+        if concluded is not run:
+            self.sink.commit(lambda: concluded.facts)
+        return concluded
 
     def _facts(self) -> Facts:
         versions = {"hastings": hastings.__version__, "numpy": np.__version__, "numba": numba.__version__}

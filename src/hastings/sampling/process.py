@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from hastings.results.facts import Facts
+from hastings.results.run import Run
 
 Tick = Callable[[str, float, float | None], None]
 """``tick(stage, done, total)`` shows progress, saves ``state()`` when a commit is due, and raises on Ctrl-C."""
@@ -34,3 +35,6 @@ class Process(Protocol):
     def restore(self, state: dict[str, np.ndarray]) -> None: ...
 
     def facts(self) -> Facts: ...
+
+    def concluded(self, run: Run) -> Run:
+        """The finished run, with whatever a last look at the model adds to its facts."""
