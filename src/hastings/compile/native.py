@@ -6,17 +6,14 @@ distinct text: so a change to a global or a helper is always seen, and new data 
 """
 
 import dataclasses
-import hashlib
 import math
 import warnings
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import llvmlite.binding as llvm
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 
 from hastings.compile import block, inline
 from hastings.compile.bytecode.interpreter import interpret
@@ -24,18 +21,17 @@ from hastings.compile.call import Call, Native, NotCompiled
 from hastings.compile.gradient import partials
 from hastings.compile.gradient.adjoints import NoDerivative
 from hastings.compile.gradient.reverse import differentiate
+from hastings.compile.ir import lanes
 from hastings.compile.ir.simplify import straighten
 from hastings.compile.ir.work import count_work
 from hastings.compile.library import attributes, integrals, laws, linalg, numbers, shapes, special, summaries  # noqa: F401
 from hastings.compile.library.purity import name_of, place_in
-from hastings.compile.llvm import frames
+from hastings.compile.llvm import frames, loading
 from hastings.compile.symbolic.code import Code
 from hastings.compile.symbolic.trace import Hints, Refusal, current, tracing
 
 _MOST_PASSES, _MOST_STEPS = 60, 500_000
-WIDTH = 8
-_ADDITIONS_A_CYCLE = 8  # two vector units of four lanes
-_LIBRARIES: dict[str, Any] = {}
+_GRADIENT_WORK = 1.5  # times that of the value and the partial derivatives
 _TRANSLATED: dict[tuple[Any, ...], Any] = {}
 
 
@@ -43,14 +39,19 @@ _TRANSLATED: dict[tuple[Any, ...], Any] = {}
 def compile_call(call: Call) -> Native:
     """The block function for a call. Raises ``NotCompiled``. The user's function is never run."""
     code, _ = _trace(call.function, lambda: block.write_block(call))
-    return _load(code, frames.walker_by_walker(code, stops=call.random))
+    work = count_work(code)
+    if call.random or not lanes.gains_from_lanes(code, work):
+        return _load(code, frames.walker_by_walker(code, stops=call.random), work.cycles(in_lanes=False))
+    lanes.prepare(code)
+    return _load(code, frames.in_lanes(code, lanes.WIDTH), work.cycles(in_lanes=True))
 
 
 @global_compiler_lock
-def compile_gradient(call: Call) -> Native:
+def compile_gradient(call: Call, with_value: bool = True) -> Native:
     """The block function whose outputs are a log-density's value and then its gradient. Raises ``NotCompiled``.
 
     Blobs are left out. A walker whose call fails gets the value NaN, and the others are still computed.
+    Without its value, which is then 0, it skips what only the value needs: often the logarithms.
     """
     if call.random or len(call.inputs) != 1 or call.inputs[0].integer:
         raise NotCompiled("only a function of real parameters has a gradient")
@@ -60,19 +61,22 @@ def compile_gradient(call: Call) -> Native:
         block.write_block(dataclasses.replace(call, outputs=1))
 
     code, _ = _trace(call.function, write)
+    cycles = _GRADIENT_WORK * count_work(code).cycles(in_lanes=True)
     try:
-        differentiate(code)
+        if foreign := lanes.foreign_call(code):
+            raise NoDerivative(foreign)
+        lanes.prepare(code)
+        differentiate(code, with_value)
     except NoDerivative as error:
         places = (place_in(function.code, function.globals, at) for function, at in error.callee.frames[::-1])
         place = next(filter(None, places), name_of(call.function))
         raise NotCompiled(f"{error.callee.name} has no derivative, at {place}") from None
-    return _load(code, frames.in_lanes(code, WIDTH))
+    return _load(code, frames.in_lanes(code, lanes.WIDTH), cycles)
 
 
-def _load(code: Code, text: str) -> Native:
-    name, library = _optimise(code, text)
-    table, work = _table(code), math.ceil(count_work(code) / _ADDITIONS_A_CYCLE)
-    return Native(library.get_pointer_to_function(name), table.ctypes.data, (library, table), work)
+def _load(code: Code, text: str, cycles: float) -> Native:
+    table = _table(code)
+    return Native(loading.address_of_function(text, code.libraries), table.ctypes.data, table, math.ceil(cycles))
 
 
 @global_compiler_lock
@@ -90,7 +94,8 @@ def translate(
     """
     arguments = tuple(arguments)
     code, returned = _trace(function, lambda: inline.write_inline(function, arguments, args, dict(kwargs or {})))
-    name, library = _optimise(code, frames.inlined(code))
+    text = frames.inlined(code)
+    name, library = loading.name_for(text), loading.as_library(text, code.libraries)
     if (name, arguments, returned) not in _TRANSLATED:
         _TRANSLATED[name, arguments, returned] = inline.wrap(name, library, arguments, returned)
     return _TRANSLATED[name, arguments, returned], _table(code)
@@ -117,24 +122,6 @@ def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
             break
     line = f"{refusal.what}, at {refusal.place or name_of(function)}: {refusal.advice}"
     raise NotCompiled(" ".join(line.split())) from refusal
-
-
-def _optimise(code: Code, text: str) -> tuple[str, Any]:
-    name = f"hastings_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
-    if name not in _LIBRARIES:
-        library = cpu_target.target_context.codegen().create_library(name)
-        try:
-            module = llvm.parse_assembly(text.replace("@NAME", f"@{name}", 1))
-            module.verify()
-        except RuntimeError as error:
-            raise NotCompiled("LLVM refused its code, which is a fault in hastings: please report it") from error
-        module.triple = llvm.get_process_triple()
-        library.add_llvm_module(module)
-        for other in code.libraries:
-            library.add_linking_library(other)
-        library.finalize()
-        _LIBRARIES[name] = library
-    return name, _LIBRARIES[name]
 
 
 def _table(code: Code) -> np.ndarray:

@@ -17,7 +17,7 @@ def is_result(instruction: Instruction) -> bool:
     return instruction.op == "store" and instruction.detail.column == OUTPUT
 
 
-def _edges(instruction: Instruction) -> Iterator[tuple[Any, Any]]:
+def edges_of(instruction: Instruction) -> Iterator[tuple[Any, Any]]:
     """From what to what a small change is passed on."""
     if instruction.op in ("get", "load"):
         yield instruction.detail, instruction
@@ -33,7 +33,7 @@ def find_active(routine: Routine) -> set[Any]:
     after, before = defaultdict(list), defaultdict(list)
     instructions = list(routine.instructions())
     for instruction in instructions:
-        for source, target in _edges(instruction):
+        for source, target in edges_of(instruction):
             after[source].append(target)
             before[target].append(source)
     varied = reachable(filter(is_parameter, instructions), after.__getitem__)

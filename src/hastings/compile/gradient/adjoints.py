@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
-from hastings.compile.ir.form import Callee, Instruction, Routine, constant
+from hastings.compile.ir.form import Callee, Instruction, Routine, constant, is_finite
 
 ZERO, ONE = constant("f", 0.0), constant("f", 1.0)
 FREELY = "nsz contract"  # the sign of a zero adjoint means nothing, and a product may fuse with the sum that it joins
@@ -21,21 +19,13 @@ class NoDerivative(Exception):
 class ChainRule:
     def __init__(self, routine: Routine) -> None:
         self.out = routine
-        self._finite_data: dict[Any, bool] = {}
-
-    def _is_finite(self, value: Instruction) -> bool:
-        if value.op == "load" and value.detail.data is not None:
-            if value.detail not in self._finite_data:
-                self._finite_data[value.detail] = bool(np.isfinite(value.detail.data).all())
-            return self._finite_data[value.detail]
-        return value.op in ("datum", "cast") or (value.op == "constant" and np.isfinite(value.detail))
 
     def times(self, adjoint: Instruction, partial: Instruction) -> Instruction:
         """Zero where the adjoint is zero, even if the partial is NaN or infinite.
 
         So a value that does not reach the result, such as the side of ``np.where`` that is not taken, adds nothing.
         """
-        if not self._is_finite(partial):
+        if not is_finite(partial):
             partial = self.out.select(self.out.apply("eq", adjoint, 0), ZERO, partial)
         return self.out.apply("mul", adjoint, partial, detail=FREELY)
 
@@ -65,7 +55,8 @@ class ChainRule:
                 yield from ((a, lambda: times(adjoint, b)), (b, lambda: times(adjoint, a)))
                 yield from ((each, lambda: adjoint) for each in addend)
             case "div", a, b:
-                share = times(adjoint, out.apply("div", ONE, b))  # a divisor that is fixed in a loop is inverted once
+                known = b.op == "constant" and b.detail  # any divisor that is fixed in a loop is inverted once
+                share = times(adjoint, constant("f", 1 / b.detail) if known else out.apply("div", ONE, b))
                 yield from ((a, lambda: share), (b, lambda: out.apply("neg", times(share, y))))
             case "select", condition, a, b:
                 yield from either(condition, a, b)

@@ -24,7 +24,7 @@ _STEP = 2.0**-10  # for a difference of fourth order: about the fifth root of th
 
 def _ufunc(name: str, *values: Any) -> Any:
     """NumPy's or SciPy's, by its name. SciPy is loaded already if one of its functions is being differentiated."""
-    if hasattr(np, name):
+    if isinstance(getattr(np, name, None), np.ufunc):
         return elementary.kernel(getattr(np, name))(*values)
     from scipy.special import _ufuncs
 
@@ -47,10 +47,10 @@ def _unless_zero(x: Any, slope: Any) -> Any:
     return select(equal(x, 0.0), 0.0, slope)
 
 
-def _share(a: Any, b: Any) -> Scalar:
-    """exp(a) / (exp(a) + exp(b))"""
-    odds = odds_of_lesser(a, b)
-    return select(a > b, 1.0, odds) * (1.0 / (1.0 + odds))
+def _share(a: Any, b: Any, second: bool = False) -> Scalar:
+    """exp(a) / (exp(a) + exp(b)), or the like for b."""
+    odds = odds_of_lesser(scalars.cast(a, "f"), scalars.cast(b, "f"))
+    return select(a > b, *((odds, 1.0) if second else (1.0, odds))) / (1.0 + odds)
 
 
 def _power_in_base(y: Scalar, x: Scalar, p: Scalar) -> Scalar:
@@ -104,7 +104,7 @@ _ELEMENTARY: dict[str, Any] = {
     "log2": lambda y, x: 1 / _LN2 / x,
     "log10": lambda y, x: 1 / _LN10 / x,
     "log1p": lambda y, x: 1.0 / (1.0 + x),
-    "logaddexp": (lambda y, a, b: _share(a, b), lambda y, a, b: _share(b, a)),
+    "logaddexp": (lambda y, a, b: _share(a, b), lambda y, a, b: _share(a, b, second=True)),
     "logaddexp2": (lambda y, a, b: exp((a - y) * _LN2), lambda y, a, b: exp((b - y) * _LN2)),
     "power": (_power_in_base, lambda y, x, p: _unless_zero(x, y * log(absolute(x)))),
     "reciprocal": lambda y, x: -y * y,
@@ -119,7 +119,7 @@ _ELEMENTARY: dict[str, Any] = {
     "arctan2": (lambda y, a, b: _over(b, a * a + b * b), lambda y, a, b: _over(-a, a * a + b * b)),
     "sinh": lambda y, x: _ufunc("cosh", x),
     "cosh": lambda y, x: _ufunc("sinh", x),
-    "tanh": lambda y, x: 4.0 * _share(2.0 * x, 0.0) * _share(0.0, 2.0 * x),
+    "tanh": lambda y, x: 4.0 * _share(2.0 * x, 0.0) * _share(2.0 * x, 0.0, second=True),
     "arcsinh": lambda y, x: 1.0 / sqrt(1.0 + x * x),
     "arccosh": lambda y, x: _over(1.0, sqrt((x - 1.0) * (x + 1.0))),
     "arctanh": lambda y, x: 1.0 / ((1.0 - x) * (1.0 + x)),
@@ -227,8 +227,15 @@ _SPECIAL: dict[str, Any] = {
     "expn": (None, lambda y, n, x: -select(n < 1.0, y * (1.0 + 1.0 / x), _ufunc("expn", n - 1.0, x))),
     "ellipk": lambda y, m: select(equal(m, 0.0), math.pi / 8, (_ufunc("ellipe", m) / (1.0 - m) - y) / (2.0 * m)),
     "ellipe": lambda y, m: select(equal(m, 0.0), -math.pi / 8, (y - _ufunc("ellipk", m)) / (2.0 * m)),
-    "hyp1f1": (None, None, lambda y, a, b, x: a / b * _ufunc("hyp1f1", a + 1.0, b + 1.0, x)),
-    "hyp2f1": (None, None, None, lambda y, a, b, c, x: a * b / c * _ufunc("hyp2f1", a + 1.0, b + 1.0, c + 1.0, x)),
+    "hyp1f1": (
+        _by_differences("hyp1f1", 0, positive=False),
+        _by_differences("hyp1f1", 1),
+        lambda y, a, b, x: a / b * _ufunc("hyp1f1", a + 1.0, b + 1.0, x),
+    ),
+    "hyp2f1": (
+        *(_by_differences("hyp2f1", k, positive=k == 2) for k in range(3)),
+        lambda y, a, b, c, x: a * b / c * _ufunc("hyp2f1", a + 1.0, b + 1.0, c + 1.0, x),
+    ),
 }
 PARTIALS: dict[str, tuple[Partial | None, ...]] = {
     name: partials if isinstance(partials, tuple) else (partials,)

@@ -6,11 +6,12 @@ undone instead of its reads saved.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from hastings.compile.ir.flow import ControlFlow
-from hastings.compile.ir.form import BasicBlock, Instruction, Memory, Routine, Slot, constant, is_fixed, reachable
-from hastings.compile.ir.varying import find_varying
+from hastings.compile.ir.form import BasicBlock, Instruction, Memory, Routine, Slot, constant, reachable
 from hastings.compile.ir.work import cost, frequencies
 
 _WORTH_SAVING = 7  # additions: about what a push and a pop cost, with their traffic to the cache
@@ -27,18 +28,23 @@ class _Stack:
 
 
 class Tape:
-    def __init__(self, routine: Routine, flow: ControlFlow) -> None:
-        self.out, self.flow = routine, flow
+    def __init__(
+        self, routine: Routine, flow: ControlFlow, varying: set[Any], undoable: Callable[[Memory], bool]
+    ) -> None:
+        self.out, self.flow, self.varying = routine, flow, varying
         self.turn = {loop: Slot("i") for loop in flow.loops}
         self.inductions = {value: loop for loop in flow.loops for value in loop.inductions}
         self.undoing: dict[Instruction, Memory] = {}  # the stores of the backward sweep that restore memory
         self.saved: dict[Instruction, None] = {}
         self.redone: set[tuple[Instruction, BasicBlock]] = set()  # with the block whose mirror does so
         self.stacks: dict[tuple[str, bool, bool], _Stack] = {}
-        self._study_memory()
+        self.undone = set(filter(undoable, self._study_memory()))
 
-    def _study_memory(self) -> None:
-        """Find the loads whose numbers are never overwritten, and those that are not within their own block."""
+    def _study_memory(self) -> list[Memory]:
+        """Find the loads whose numbers are never overwritten, and those that are not within their own block.
+
+        Gives the memories whose writes are worth undoing.
+        """
         flow, often = self.flow, frequencies(self.out, self.flow)
         writers, traffic = defaultdict(set), Counter[tuple[str, Memory]]()
         for instruction, block in flow.home.items():
@@ -61,7 +67,7 @@ class Tape:
                     overwritten = block in before_a_write.get(memory, ())
                     (self.last_in_block if overwritten else self.lasting).add(instruction)
                     traffic["load", memory] += overwritten * round(often[block])
-        self.undone = {m for m in writers if m.owned and traffic["load", m] > _WORTH_UNDOING * traffic["store", m]}
+        return [m for m in writers if m.owned and traffic["load", m] > _WORTH_UNDOING * traffic["store", m]]
 
     def insert(self, block: BasicBlock, instruction: Instruction, position: int = 0) -> Instruction:
         """Add to the forward sweep a value that only the backward one uses."""
@@ -85,14 +91,14 @@ class Tape:
         if value.op == "load":
             restored = value.detail in self.undone and value in self.last_in_block and self.flow.home[value] is user
             return restored or value in self.lasting
-        return value in self.inductions or value.op not in ("get", "reserve", "any", "call")
+        return value in self.inductions or value.op not in ("get", "reserve", "guard", "call")
 
     def _secure(self, value: Instruction, user: BasicBlock) -> None:
         """Decide how the mirror of ``user`` gets a value."""
         flow = self.flow
 
         def at_hand(each: Instruction) -> bool:
-            return is_fixed(each) or each in self.saved or (each, user) in self.redone
+            return each not in flow.home or each in self.saved or (each, user) in self.redone
 
         if at_hand(value):
             return
@@ -137,11 +143,10 @@ class Tape:
             wanted.append((value, user))
 
         def sources(want: tuple[Instruction, BasicBlock]) -> list[tuple[Instruction, BasicBlock]]:
-            return [] if want[0] in self.saved else [(v, want[1]) for v in self._inputs(want[0]) if not is_fixed(v)]
+            return [] if want[0] in self.saved else [(v, want[1]) for v in self._inputs(want[0]) if v in home]
 
         afar = {value for value, user in reachable(wanted, sources) if home[value] is not user}
         self.slots = {v: Slot(v.kind) for v in self.saved if v in afar or not self.flow.depth(home[v])}
-        self.varying = find_varying(self.out)
         for block, mirror in mirrors.items():
             places = self._push(block)
             self._pop(block, mirror, places)
@@ -164,7 +169,8 @@ class Tape:
         places = defaultdict(list)
         for value in block.instructions if self.flow.depth(block) else ():
             if value in self.saved:
-                key = value.kind, value in self.varying, runs is None
+                varies = value in self.varying or (value.op == "load" and value.detail in self.varying)
+                key = value.kind, varies, runs is None
                 places[self.stacks.setdefault(key, _Stack(Memory(value.kind, runs and 0)))].append(value)
         out.block, instructions, block.instructions = block, block.instructions, []
         where: dict[Instruction, _Place] = {}

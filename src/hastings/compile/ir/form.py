@@ -14,6 +14,8 @@ overflows                  two integers            "add", "sub" or "mul"
 get, set                   [value]                 The ``Slot``
 load, address, store       index [, value]         The ``Memory``
 reserve, capacity          [length]                The ``Memory``. ``reserve`` gives false if there is no room.
+fresh                                              The ``Memory``, whose contents so far will not be read
+guard                      mask, value, other      The value, but the other for a walker outside the mask if it must be
 check                      condition               Where the condition holds, the call fails
 ufunc, libm, call          see ``Callee``          The ``Callee``
 linear                     y, x1, p1, x2, p2, ...  Gives y, and says that dy = p1 dx1 + p2 dx2 + ...
@@ -21,6 +23,9 @@ opaque                     x                       Gives x, which the ``Callee``
 =========================  ======================  ================================================================
 """
 
+import contextlib
+import functools
+import math
 import struct
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -58,6 +63,10 @@ class Memory:
     data: np.ndarray | None = None  # its contents, if they never change
     dtype: np.dtype | None = None  # if its numbers are narrower than their kind
 
+    @functools.cached_property
+    def finite(self) -> bool:
+        return self.data is not None and bool(np.isfinite(self.data).all())
+
     @property
     def owned(self) -> bool:
         return self.pointer is None and not self.column
@@ -75,14 +84,14 @@ class Callee:
     result: str = ""  # LLVM's type, for ``call``
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class BasicBlock:
     """It ends by going to its one successor, or to the first of two if ``condition`` holds."""
 
     instructions: list[Instruction] = field(default_factory=list)
     successors: list["BasicBlock"] = field(default_factory=list)
     condition: Instruction | None = None
-    advice: str = ""  # "unroll" or "interleave", for the loop that it closes
+    advice: str = ""  # "unroll", "vectorise" or "interleave", if it closes an innermost loop over elements
 
 
 _CONSTANTS: weakref.WeakValueDictionary[tuple[str, str], Instruction] = weakref.WeakValueDictionary()
@@ -101,6 +110,13 @@ def argument(name: str) -> Instruction:
 def is_fixed(value: Instruction) -> bool:
     """Whether it belongs to no block, and so can be used in any."""
     return value.op in ("constant", "datum", "argument")
+
+
+def is_finite(value: Instruction) -> bool:
+    """Whether a float is sure to be neither NaN nor infinite."""
+    if value.op == "load":
+        return value.detail.finite
+    return value.op in ("datum", "cast") or (value.op == "constant" and math.isfinite(value.detail))
 
 
 class Routine:
@@ -149,6 +165,20 @@ class Routine:
 
     def fork(self, condition: Instruction, yes: BasicBlock, no: BasicBlock) -> None:
         self.block.successors, self.block.condition = [yes, no], condition
+
+    @contextlib.contextmanager
+    def counting(self, length: Any) -> Iterator[Instruction]:
+        """A loop over ``range(length)``."""
+        counter, head, body, done = Slot("i"), BasicBlock(), BasicBlock(), BasicBlock()
+        self.set(counter, constant("i", 0))
+        self.jump(head)
+        self.block = head
+        self.fork(self.apply("lt", index := self.get(counter), length), body, done)
+        self.block = body
+        yield index
+        self.set(counter, self.apply("add", index, 1))
+        self.jump(head)
+        self.block = done
 
     def datum(self, kind: str, value: Any) -> Instruction:
         """One word that travels in the table, so that the code does not depend on its value."""

@@ -7,6 +7,8 @@ from typing import Any
 from hastings.compile.ir.flow import predecessors_of
 from hastings.compile.ir.form import BasicBlock, Instruction, Routine, constant, reachable
 
+_LONGEST_FIXED = 2**24  # numbers; a longer array gets its room only if the code that makes it runs
+
 
 def straighten(routine: Routine) -> None:
     """Turn each branch that can only end in failure into a check, and join the blocks that then follow each other."""
@@ -41,6 +43,21 @@ def insert_block(sources: Iterable[BasicBlock], target: BasicBlock) -> BasicBloc
     return between
 
 
+def fix_sizes(routine: Routine) -> None:
+    """Give a size to each memory whose length is known, so that it has its room before the routine starts."""
+    requests = defaultdict(list)
+    for instruction in routine.instructions():
+        if instruction.op == "reserve":
+            requests[instruction.detail].append(instruction)
+    granted: dict[Instruction, Instruction] = {}
+    for memory, each in requests.items():
+        lengths = [request.operands[0] for request in each]
+        if all(length.op == "constant" and length.detail <= _LONGEST_FIXED for length in lengths):
+            memory.size = max(length.detail for length in lengths)
+            granted |= dict.fromkeys(each, constant("b", True))
+    routine.substitute(granted)
+
+
 def share_common_values(routine: Routine) -> None:
     """Within each block, compute once what is computed twice."""
     replacements: dict[Instruction, Instruction] = {}
@@ -60,14 +77,14 @@ def share_common_values(routine: Routine) -> None:
     routine.substitute(replacements)
 
 
-def remove_dead_code(routine: Routine, keep: Iterable[Instruction] = ()) -> None:
-    """For a routine that passes no pointer to a ``call``."""
+def remove_dead_code(routine: Routine) -> None:
+    """For a block function that passes no pointer to a ``call``. It keeps reading all its parameters."""
     blocks, writes = routine.blocks(), defaultdict(list)
-    needed: list[Any] = [*keep, *(block.condition for block in blocks if block.condition)]
+    needed: list[Any] = [block.condition for block in blocks if block.condition]
     for instruction in routine.instructions():
-        if instruction.op in ("check", "call") or (instruction.op == "store" and not instruction.detail.owned):
+        if instruction.op in ("check", "call") or (instruction.op in ("load", "store") and instruction.detail.column):
             needed.append(instruction)
-        elif instruction.op in ("set", "store"):
+        elif instruction.op in ("set", "store", "fresh"):
             writes[instruction.detail].append(instruction)
 
     def sources(node: Any) -> Iterable[Any]:

@@ -5,14 +5,12 @@ from typing import Any
 
 from hastings.compile.ir.form import Routine, reachable
 
-_SHARED = "reserve", "any"  # these give one answer for all walkers
-
 
 def find_varying(routine: Routine) -> set[Any]:
     """The instructions, slots and memories that depend on a walker's own numbers."""
     dependents, seeds = defaultdict(list), []
     for instruction in routine.instructions():
-        for operand in () if instruction.op in _SHARED else instruction.operands:
+        for operand in {"reserve": (), "guard": instruction.operands[1:]}.get(instruction.op, instruction.operands):
             dependents[operand].append(instruction)
         if instruction.op in ("set", "store"):
             dependents[instruction].append(instruction.detail)

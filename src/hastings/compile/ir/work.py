@@ -2,18 +2,22 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from hastings.compile.ir.flow import ControlFlow, Loop
 from hastings.compile.ir.form import BasicBlock, Instruction, Routine
 
+_CALLS = "ufunc", "libm", "call", "sin", "cos", "pow"
 # In units of one addition. What is not listed is 1.
 _COSTS = {
-    **dict.fromkeys(("get", "set", "linear", "opaque", "reinterpret", "address"), 0),
+    **dict.fromkeys(("get", "set", "fresh", "linear", "opaque", "reinterpret", "address"), 0),
     **dict.fromkeys(("div", "sqrt", "quotient", "residue"), 8),
-    **dict.fromkeys(("ufunc", "libm", "call", "sin", "cos", "pow"), 400),  # no vector instruction serves these
+    **dict.fromkeys(_CALLS, 400),  # no vector instruction serves these
 }
 _INDEX_COST = 0.25  # integer arithmetic mostly folds into addresses, or leaves the loop
 _UNKNOWN_TURNS = 24  # of a loop that runs until its numbers say so: between Newton's method and an ODE solver
+_FEWEST_FOR_VECTORS = 16  # turns
+_SCALAR_RATE, _VECTOR_RATE = 2, 8  # additions a cycle: two units, each of one lane or of four
 _ARITHMETIC: dict[str, Callable[..., float]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "lt", "le", "eq", "ne")},
     "or": max,
@@ -54,10 +58,34 @@ def frequencies(routine: Routine, flow: ControlFlow) -> dict[BasicBlock, float]:
     def repeats(loop: Loop | None) -> float:
         return turns[loop] * repeats(loop.outer) if loop else 1.0
 
-    return {block: repeats(flow.loop_of.get(block)) for block in flow.blocks}
+    seldom = {block for block in flow.blocks if any(map(_only_asks, block.instructions))}
+    return {block: 1.0 if block in seldom else repeats(flow.loop_of.get(block)) for block in flow.blocks}
 
 
-def count_work(routine: Routine) -> float:
+def _only_asks(instruction: Instruction) -> bool:
+    """A call that is given only a count is that by which a long loop now and then asks whether to go on."""
+    return instruction.op == "call" and [each.kind for each in instruction.operands] == ["p", "i"]
+
+
+@dataclass(frozen=True)
+class Work:
     """In additions."""
-    often = frequencies(routine, ControlFlow(routine))
-    return sum(times * sum(map(cost, block.instructions)) for block, times in often.items())
+
+    total: float
+    serial: float  # the part that is neither a call nor in a long loop over the elements of arrays
+
+    def cycles(self, in_lanes: bool) -> float:
+        serial = 0 if in_lanes else self.serial
+        return serial / _SCALAR_RATE + (self.total - serial) / _VECTOR_RATE
+
+
+def count_work(routine: Routine) -> Work:
+    flow = ControlFlow(routine)
+    often, total, serial = frequencies(routine, flow), 0.0, 0.0
+    for block, times in often.items():
+        loop, along_data = flow.loop_of.get(block), False
+        if loop and loop.latches[0].advice in ("vectorise", "interleave"):
+            along_data = times > _FEWEST_FOR_VECTORS * often[flow.dominator[loop.head]]
+        total += times * sum(map(cost, block.instructions))
+        serial += 0 if along_data else times * sum(cost(each) for each in block.instructions if each.op not in _CALLS)
+    return Work(total, serial)

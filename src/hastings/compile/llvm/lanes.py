@@ -22,7 +22,7 @@ class LanePrinter(Printer):
         self.width, self.varying = width, find_varying(routine)
         self._splats: dict[Instruction, str] = {}
         self._stack_bytes = 0
-        self._special["any"] = self.write_any
+        self._special["guard"] = self.write_guard
 
     def write(self, instruction: Instruction) -> None:
         writes_lanes = instruction.op in ("set", "store") and instruction.detail in self.varying
@@ -71,10 +71,12 @@ class LanePrinter(Printer):
         self.lines.append(f"store {bits} {self.let(f'select i1 {taken}, {bits} {yes}, {bits} {no}')}, ptr %active")
         return taken
 
-    def write_any(self, _: Instruction, condition: Instruction) -> str:
-        if condition not in self.varying:
-            return self.operand(condition)
-        return self.let(f"icmp ne i{self.width} {self._split(condition)[0]}, 0")
+    def write_guard(self, instruction: Instruction, mask: Instruction, *values: Instruction) -> str:
+        """A value that all walkers share is harmless to all, if any of them has got this far with it."""
+        if self.lanes > 1 or mask not in self.varying:
+            return self.write_select(instruction, mask, *values)
+        wanted = self.let(f"icmp ne i{self.width} {self._split(mask)[0]}, 0")
+        return self.let(f"select i1 {wanted}, {', '.join(map(self.typed, values))}")
 
     def write_check(self, instruction: Instruction, condition: Instruction) -> None:
         if condition not in self.varying:

@@ -52,6 +52,7 @@ class Printer:
         self._tags: dict[Memory | None, str] = {}
         self._special: dict[str, Callable[..., str | None]] = {
             **dict.fromkeys(("linear", "opaque"), lambda _, value, *__: self.operand(value)),
+            "fresh": lambda _: None,
             **{name: getattr(self, f"write_{name}") for name in _SPECIAL.split()},
         }
 
@@ -132,7 +133,7 @@ class Printer:
         return f", !llvm.loop {self.metadata(f'distinct !{{SELF{listed}}}')}"
 
     def advise(self, block: BasicBlock) -> str:
-        return self.loop_options(_ADVICE[block.advice]) if block.advice else ""
+        return self.loop_options(_ADVICE[block.advice]) if block.advice in _ADVICE else ""
 
     def decide(self, condition: Instruction) -> str:
         return self.operand(condition)

@@ -105,7 +105,7 @@ def _advice(length: Any, work: int) -> str:
         return "unroll"  # the loop over walkers vectorises only if it has no loop inside
     if work > _HEAVY and (isinstance(length, Scalar) or length >= 64):
         return "interleave"  # spilling registers costs less than waiting for each turn
-    return ""
+    return "vectorise"
 
 
 def offset(index: Index, shape: Index) -> Any:
@@ -143,7 +143,9 @@ class Buffer:
 
 
 def empty(shape: Index, kind: str) -> Array:
-    return Buffer(kind, math.prod(shape)).reserve(shape)
+    buffer = Buffer(kind, math.prod(shape))
+    code().emit("fresh", "", detail=buffer.memory)
+    return buffer.reserve(shape)
 
 
 def fill(target: Array, read: Reader) -> Array:

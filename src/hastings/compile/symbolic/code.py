@@ -11,7 +11,7 @@ from hastings.compile.ir.form import BasicBlock, Instruction, Memory, Routine
 __all__ = ["BasicBlock", "Code"]
 
 _STACK_BYTES = 2**18  # for all of a function's arrays; the rest go on the heap
-_EXTRA_WORK = {"div": 4, "ufunc": 40, "call": 30, "set": -1, "store": -1}
+_EXTRA_WORK = {"div": 4, "ufunc": 40, "call": 30, "set": -1, "fresh": -1, "store": -1}
 
 
 class Code(Routine):

@@ -7,27 +7,50 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from hastings.compile.ir.form import is_finite
 from hastings.compile.symbolic.scalars import Scalar, absolute, equal, fma, reinterpret, select, shift, with_derivative
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _ONE_BITS, _SQRT_HALF_BITS, _TWO_TO_52_BITS = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, 0x4330000000000000
-_EXP = [1 / math.factorial(k) for k in range(13, 1, -1)]
+_UNDERFLOW = -745.5  # below it exp is 0
+
+
+def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
+    """Lanczos's economisation: each highest power is traded for lower ones, by way of a Chebyshev polynomial."""
+    while len(series) > terms:
+        degree = len(series) - 1
+        roots = (high + low) / 2 + (high - low) / 2 * np.cos(np.pi * (np.arange(degree) + 0.5) / degree)
+        series = (series - series[0] * np.poly(roots))[1:].tolist()
+    return series
+
+
+# Highest power first
+_EXP = _economised([1 / math.factorial(k) for k in range(15, 1, -1)], -0.3466, 0.3466, 10)
 _EXPM1 = [1 / math.factorial(k) for k in range(14, 1, -1)]
-_ATANH = [2 / k for k in range(21, 1, -2)]
+_ATANH = _economised([2 / k for k in range(25, 1, -2)], 0, 0.0295, 7)  # in s², for 1 + f within a factor √2 of 1
+_WIDE_ATANH = _economised([2 / k for k in range(41, 1, -2)], 0, 1 / 9, 10)  # for f from 0 to 1
 
 
 def polynomial(x: Scalar, coefficients: Sequence[float]) -> Scalar:
-    """Highest power first. Two interleaved Horner chains in x², to halve the latency."""
+    """Two interleaved Horner chains in x², to halve the latency."""
     square, chains = x * x, list[Any](coefficients[:2])
     for k in range(2, len(coefficients)):
         chains[k % 2] = fma(chains[k % 2], square, coefficients[k])
     return fma(chains[len(coefficients) % 2], x, chains[1 - len(coefficients) % 2])
 
 
-def _power_of_two(shifted: Scalar) -> Scalar:
-    """2**k, given k + _ROUNDER."""
-    return reinterpret(shift(reinterpret(shifted), 52) + _ONE_BITS)
+def _power_of_two(shifted: Scalar, more: int = 0) -> Scalar:
+    """2**(k + more), given k + _ROUNDER."""
+    return reinterpret(shift(reinterpret(shifted), 52) + (_ONE_BITS + (more << 52)))
+
+
+def _reduced_exp(x: Scalar, k: Scalar) -> Scalar:
+    """exp(x) / 2**k, for the nearest k."""
+    r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, x))
+    return 1.0 + fma(r * r, polynomial(r, _EXP), r)
 
 
 @with_derivative
@@ -35,10 +58,9 @@ def exp(x: Scalar) -> Scalar:
     x = select(x < -750.0, -750.0, x)
     x = select(x > 710.0, 710.0, x)
     k = fma(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
-    r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, x))
     half = fma(k, 0.5, _ROUNDER)  # two factors reach the subnormal numbers and infinity
     rest = k - (half - _ROUNDER) + _ROUNDER
-    return (1.0 + fma(r * r, polynomial(r, _EXP), r)) * _power_of_two(half) * _power_of_two(rest)
+    return _reduced_exp(x, k) * _power_of_two(half) * _power_of_two(rest)
 
 
 def _log_positive(x: Scalar) -> Scalar:
@@ -74,9 +96,16 @@ def expm1(x: Scalar) -> Scalar:
 
 def odds_of_lesser(a: Scalar, b: Scalar) -> Scalar:
     """exp(-|a - b|)"""
-    return exp(select(equal(a, b), 0.0, -absolute(a - b)))  # equal infinities have no difference
+    gap = -absolute(a - b)
+    if not (is_finite(a.ref) or is_finite(b.ref)):
+        gap = select(equal(a, b), 0.0, gap)  # equal infinities have no difference
+    shifted = fma(gap, 1 / math.log(2), _ROUNDER)
+    scaled = _reduced_exp(gap, shifted - _ROUNDER) * _power_of_two(shifted, 54)  # 2**k itself may be subnormal
+    return select(gap < _UNDERFLOW, 0.0, scaled * 2.0**-54)
 
 
 @with_derivative
 def logaddexp(a: Scalar, b: Scalar) -> Scalar:
-    return select(a > b, a, b) + log1p(odds_of_lesser(a, b))
+    f = odds_of_lesser(a, b)
+    s = f / (2.0 + f)
+    return select(a > b, a, b) + fma(s, fma(s * s, polynomial(s * s, _WIDE_ATANH), -f), f)

@@ -1,5 +1,6 @@
 """Sums, products and the like, as loops that read their operand's elements once."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,9 +8,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from hastings.compile.symbolic import scalars
-from hastings.compile.symbolic.arrays import SHORT, Array, Index, is_fixed, lazy, loop, simplest
+from hastings.compile.symbolic.arrays import SHORT, Array, Index, Reader, copy, is_fixed, lazy, loop, simplest
 from hastings.compile.symbolic.scalars import Scalar, Variable, ref
-from hastings.compile.symbolic.trace import throw_if
+from hastings.compile.symbolic.trace import code, throw_if
+
+_MOST_FUSED_FACTORS = 12  # each takes a register, and so does its adjoint
+_LONGEST_STORED = 2**15  # a longer array and its adjoint would come from main memory
+_CHAINS = 4  # sums that a gradient keeps side by side, since each multiply-add takes about so many cycles
 
 
 def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index], Any]) -> Scalar:
@@ -40,12 +45,34 @@ def inner(length: Any, kind: str, factors: Callable[[Any], tuple[Any, Any]], unr
         a, b = factors(index[0])
         return scalars.intrinsic("fmuladd", a, b, so_far, flags=flags) if kind == "f" else a * b + so_far
 
-    if not unroll:
+    chains = _CHAINS if code().partials and isinstance(length, int) and length >= 3 * _CHAINS else 1
+    if not unroll and chains == 1:
         return accumulate((length,), kind, 0, step)
-    result: Any = scalars.cast(0, kind)
-    for k in range(length):
-        result = step(result, (k,))
-    return result
+    sums: list[Any] = [scalars.cast(0, kind)] * chains
+    turns = 0 if unroll else length // chains
+    if turns:
+        variables = [Variable(kind) for _ in sums]
+        for variable in variables:
+            variable.set(0)
+        with loop((turns,)) as (turn,):
+            for k, variable in enumerate(variables):
+                variable.set(step(variable.get(), (turn * chains + k,)))
+        sums = [variable.get() for variable in variables]
+    for k in range(turns * chains, length):
+        sums[k % chains] = step(sums[k % chains], (k,))
+    return functools.reduce(scalars.add, sums)
+
+
+def products(length: Any, shape: Index, kind: str, element: Reader, operands: list[Array]) -> Array:
+    """An array of sums of ``length`` products.
+
+    A gradient stores it if the factors would crowd the registers of the loop that reads it, unless it is very large.
+    """
+    array = lazy(shape, kind, element, operands)
+    crowded = isinstance(length, int) and length > _MOST_FUSED_FACTORS
+    return (
+        copy(array) if code().partials and crowded and is_fixed(shape) and 1 < array.size <= _LONGEST_STORED else array
+    )
 
 
 def _extreme(name: str, shape: Index, kind: str, term: Callable[[Index], Any]) -> Scalar:

@@ -43,7 +43,7 @@ def ref(value: Any, kind: str) -> Instruction:
     """The operand for a number, as the given kind."""
     if isinstance(value, Scalar):
         return value.ref if value.kind == kind else code().emit("cast", kind, value.ref)
-    if kind == "i" and not -(2**63) <= value < 2**63:
+    if kind == "i" and not -(2**63) <= int(value) < 2**63:
         raise Refusal(f"the integer {value} needs more than 64 bits", "write it as a float")
     return constant(kind, value)
 
