@@ -24,6 +24,8 @@ class Ledger:
     nan_example: str = ""
     forgiven: int = 0
     forgiven_example: str = ""
+    gradients: int = 0
+    """Those of the evaluations that also gave a gradient."""
 
     def __add__(self, other: "Ledger") -> "Ledger":
         return Ledger(
@@ -32,6 +34,7 @@ class Ledger:
             self.nan_example or other.nan_example,
             self.forgiven + other.forgiven,
             self.forgiven_example or other.forgiven_example,
+            self.gradients + other.gradients,
         )
 
 
@@ -103,7 +106,8 @@ class Advance:
         evaluations, nans, culprit = counts.tolist()
         if status != OK:
             raise _failure(model, status, plan.table[culprit]["calls"], points[0], errors)
-        ledger = Ledger(evaluations, nans, space.show(points[1]) if nans else "", errors.forgiven, errors.example)
+        example, gradients = space.show(points[1]) if nans else "", workspace.gradients
+        ledger = Ledger(evaluations + gradients, nans, example, errors.forgiven, errors.example, gradients)
         return Advanced(state, streams, out, tally, ledger, workspace.last_decision() if self.explain else None)
 
 

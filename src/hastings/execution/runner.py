@@ -61,7 +61,7 @@ class Runner:
         self.model, self.backend = model, backend
         self.most_turns: int | None = None
         """While it is set, a compiled call whose loops take more turns gives -inf. For a search only."""
-        # Seconds of one worker for one point, or for one operation on one walker.
+        # Seconds of one worker for one point, or for one call in a step.
         self._cost: dict[type, float] = {}
         self._last_steps = 0
 
@@ -78,7 +78,7 @@ class Runner:
         """How many steps take about one span."""
         if Advance not in self._cost:
             return 1
-        seconds = self._cost[Advance] * len(plan.operations) * math.ceil(walkers / self.backend.slots)
+        seconds = self._cost[Advance] * plan.calls * math.ceil(walkers / self.backend.slots)
         return max(min(int(self.backend.span / seconds), 32 * self._last_steps), 1)
 
     def advance(
@@ -86,8 +86,8 @@ class Runner:
     ) -> tuple[Crowd, np.ndarray, Ledger]:
         """The crowd after the steps, their tally and their ledger. ``out`` has room for exactly the recorded ones."""
         plan.table  # noqa: B018  (compile the kernels here, where Ctrl-C can stop that)
-        work, cost = steps * len(plan.operations), self._cost.get(Advance) or self._cost.get(Evaluate)
-        pieces = self._cut(crowd.walkers, cost * work if cost and Advance in self._cost else cost)
+        work, cost = steps * plan.calls, self._cost.get(Advance) or self._cost.get(Evaluate)
+        pieces = self._cut(crowd.walkers, cost * work if cost and Advance in self._cost else cost, plan.grain)
         shared = (crowd.step, steps, phase, thin, out.shape[1], forgiving)
         job_for = partial(Advance, plan, most_turns=self.most_turns)
         jobs = [job_for(crowd.state[:, p], crowd.streams[:, p], p.start, *shared, out[..., p]) for p in pieces]
@@ -100,16 +100,18 @@ class Runner:
         tally = np.sum([result.tally for result in results], axis=0)
         return Crowd(state, streams, crowd.step + steps), tally, sum((r.ledger for r in results), Ledger())
 
-    def _cut(self, count: int, seconds_each: float | None) -> list[slice]:
+    def _cut(self, count: int, seconds_each: float | None, grain: int = 1) -> list[slice]:
+        """Only at multiples of ``grain``."""
         backend = self.backend
         seconds = count * seconds_each if seconds_each else backend.span
         pieces = min(backend.slots, math.ceil(seconds / backend.overhead)) or 1
         if not self.model.wants_whole_crowd:  # short jobs keep Ctrl-C quick, even for a slow compiled function
             pieces *= math.ceil(seconds / (3 * backend.span * pieces))
-        edges = np.linspace(0, count, min(pieces, count) + 1).astype(int).tolist()
+        groups = -(-count // grain)
+        edges = np.minimum(grain * np.linspace(0, groups, min(pieces, groups) + 1).astype(int), count).tolist()
         return [slice(low, high) for low, high in zip(edges, edges[1:], strict=False)]
 
-    def _timed(self, jobs: list[Any], units: int) -> list[Any]:
+    def _timed(self, jobs: list[Any], units: float) -> list[Any]:
         results, seconds = self.backend.map(jobs)
         self._cost[type(jobs[0])] = max(seconds / units, 1e-10)
         return results
