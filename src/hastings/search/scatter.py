@@ -6,6 +6,7 @@ too high for its shell. Points that another known mode explains better are not e
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from hastings.engine.plan import Update
 from hastings.engine.streams import fill_normal, fill_uniform
 from hastings.jit import helper
 from hastings.proposals.walk import displace
-from hastings.search.optimiser import Peak
+
+if TYPE_CHECKING:
+    from hastings.search.optimiser import Peak
 
 _NEAR_SHARE, _FAR_SHARE = 0.65, 0.25
 """Of the shells: out to ``_NEAR`` typical radii, and from there to ``_FAR`` widths. The rest fill the limits evenly."""
@@ -27,7 +30,7 @@ _KEEP, _PEAKS, _WALKERS, _HEADER = range(4)
 """The parameters: these, the radii, the limits, the centre, its factor, and each peak's height, place and inverse."""
 
 
-def scatter_update(peaks: list[Peak], limits: np.ndarray, walkers: int, moved: float) -> Update:
+def scatter_update(peaks: list["Peak"], limits: np.ndarray, walkers: int, moved: float) -> Update:
     """About the first peak, within the ``(2, dim)`` limits. A point moves ``moved`` coordinates on average."""
     anchor, dim = peaks[0], len(peaks[0].place)
     factor = triangle(anchor.frame) if moved >= dim else anchor.conditional_widths

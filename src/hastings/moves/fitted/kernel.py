@@ -22,10 +22,10 @@ back, so the Hastings term is unchanged, and the move is exact even where the sy
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from hastings.adaptation.adapter import Tuning
 from hastings.engine import vmath
 from hastings.engine.block import OK, Block, Kernel, copy_row, fill_row
 from hastings.engine.plan import Update
@@ -39,7 +39,7 @@ KIND_NAMES = ("independence", "Crank-Nicolson", "random walk", "single site", "t
 _SINGLE_ROWS = 9
 
 
-def fitted_update(tuning: Tuning, dim: int) -> Update:
+def fitted_update(tuning: Mapping[str, np.ndarray], dim: int) -> Update:
     """The menu has (probability, kind, size) for each item. There is a statistic for each item of each component.
 
     The parameters are two counts, the menu, where each component and the domain start, those themselves, and the floor.
