@@ -69,14 +69,9 @@ class Searcher:
         space, images = found.surface.space, found.domain.group.order
         modes = len({peak.mode for peak in found.peaks})
         open_sides = not np.isfinite(space.high - space.low).all()
-        facts = {
-            "search": {"calls": self._calls, "modes": modes, "images": images, "open": open_sides}
-            if self.effort
-            else {},
-            "tail index": {space.names[j]: found.tail_index[j] for j in np.flatnonzero(found.tail_index < np.inf)},
-        }
+        search = {"calls": self._calls, "modes": modes, "images": images, "open": open_sides}
         notes = (_NOT_SEARCHED,) * (not self.effort) + ((found.describe_symmetry(),) if images > 1 else ())
-        return Remarks(found.problems, notes, facts=facts)
+        return Remarks(found.problems, notes, facts={"search": search} if self.effort else {})
 
     def survey(self, points: np.ndarray, built_in: bool) -> Remarks:
         """For a move that has made no search: the modes that its walkers, now at these points, will have to reach.

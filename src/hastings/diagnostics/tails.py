@@ -11,6 +11,8 @@ from hastings.jit import cached, inline
 
 TAIL = 0.1  # the share of the draws that counts as a tail
 CLUSTER_VISITS = 20
+WORTH_PROBING = 0.35  # Hill's estimate for a law with no variance is above this, and a normal law's far below
+PROBE_DISTANCE = 100  # in quartile ranges: a Student's t has settled to its power there, and a log-normal passed it
 VARIANCE_SHARES = np.array([0.25, 0.6, 0.95])  # the outermost draws that carry so much are each looked at
 LONGEST_SPACING = 6.0  # one beyond this is a gap, even in a tail with no mean
 GAP = 10  # a spacing this many times the mean arises by chance with probability exp(-GAP)
@@ -70,8 +72,28 @@ def weight_by_slope(values: np.ndarray, log_density: np.ndarray, quantiles: tupl
             near = np.abs(values - (median + distance / 2)).argmin()
             if 0.25 < (ratio := (values.flat[near] - median) / distance) < 0.75:
                 power = (log_density.flat[far] - log_density.flat[near]) / math.log(ratio)
-                index = max(index, float(1 / (power - 1)) if power > 1.2 else 0.0)
+                index = max(index, _index_of(power))
     return known_weight(index)
+
+
+def probe_values(quantiles: tuple[float, ...]) -> np.ndarray:
+    """Two values far above a parameter's draws and two far below, the second of each twice as far as the first."""
+    return quantiles[2] + PROBE_DISTANCE * (quantiles[3] - quantiles[1]) * np.array([1.0, 2.0, -1.0, -2.0])
+
+
+def index_by_probes(log_density: np.ndarray) -> float:
+    """The index of the heavier tail, from the log-density at ``probe_values`` with the other parameters fixed.
+
+    Where the law given the others has no variance, neither has the marginal one.
+    """
+    near, far = log_density.reshape(2, 2).T
+    with np.errstate(invalid="ignore"):
+        return max(map(_index_of, (near - far) / math.log(2)))
+
+
+def _index_of(power: float) -> float:
+    """Of a density that falls as ``x ** -power``. One that hardly falls is no tail."""
+    return float(1 / (power - 1)) if power > 1.2 else 0.0
 
 
 def known_weight(index: float) -> Weight:

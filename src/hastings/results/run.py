@@ -14,10 +14,17 @@ import numpy as np
 from hastings.diagnostics.estimates import Estimate, estimate
 from hastings.diagnostics.examine import Examination, examine
 from hastings.diagnostics.ranks import workspace
-from hastings.diagnostics.tails import Weight, known_weight, weight_by_slope
+from hastings.diagnostics.tails import (
+    WORTH_PROBING,
+    Weight,
+    index_by_probes,
+    known_weight,
+    probe_values,
+    weight_by_slope,
+)
 from hastings.diagnostics.verdict import Verdict, judge
 from hastings.errors import InputError
-from hastings.results.coverage import describe_search, learnt, uncovered
+from hastings.results.coverage import describe_search, uncovered
 from hastings.results.draws import Draws
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.results.record import Record
@@ -106,6 +113,26 @@ class Run(Draws):
         other = object.__new__(type(self))
         vars(other).update(vars(self), facts=facts, _derived=dict(self._derived), _estimates=dict(self._estimates))
         return other
+
+    def with_tails_probed(self, point: np.ndarray, log_density: Callable[[np.ndarray], np.ndarray]) -> "Run":
+        """The same run, once each long tail has been followed beyond its draws along its own axis through ``point``.
+
+        ``log_density`` takes points as rows, and gives -inf where there is none.
+        """
+        indices = {}
+        for name, found in self._judged.examinations.items():
+            place = self._places[name]
+            is_long = found.tail.has_mean and found.tail.index > WORTH_PROBING and name not in self._bounded
+            if is_long and self.facts.parameters[place].kind == "real":
+                points = np.tile(point, (4, 1))
+                points[:, place] = probe_values(found.quantiles)
+                indices[name] = index_by_probes(log_density(points))
+        heavy = {name: index for name, index in indices.items() if not known_weight(index).has_sd}
+        if not heavy:
+            return self
+        probed = self.with_facts(replace(self.facts, extras=self.facts.extras | {"tail_index": heavy}))
+        probed._estimates.clear()
+        return probed
 
     def summary(self) -> Summary:
         """Estimates and diagnostics of each parameter and derived quantity. It prints as a table."""
@@ -196,8 +223,8 @@ class Run(Draws):
         """What the draws say of a tail, corrected by what else the run knows."""
         if name in self._bounded:
             return Weight()
-        if name in (orders := learnt(self.facts, "tail index") or {}) and not known_weight(1 / orders[name]).has_sd:
-            return known_weight(1 / orders[name])
+        if name in (probed := self.facts.extras.get("tail_index", ())):
+            return known_weight(probed[name])
         if len(self._places) == 1 and name in self._places and found.tail.has_mean and found.tail.index > 0.4:
             by_slope = weight_by_slope(values, self.log_density.T, found.quantiles)
             return found.tail if by_slope.has_sd else by_slope
