@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,24 +25,27 @@ class Transforms:
     def where(self, keep: np.ndarray | bool, other: "Transforms") -> "Transforms":
         return Transforms(*(np.where(keep, getattr(self, name), getattr(other, name)) for name in ("kind", "a", "b")))
 
+    def select(self, coordinates: Any) -> "Transforms":
+        return Transforms(self.kind[coordinates], self.a[coordinates], self.b[coordinates])
+
     def apply(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """s and log |ds/dx| for each coordinate of ``(..., dim)`` points."""
-        s, log_slope = x.copy(), np.zeros(x.shape)
-        for j in np.flatnonzero(self.kind).tolist():
-            s[..., j], log_slope[..., j] = self._column(j, x, inverse=False)
+        s, log_slope, mapped = x.copy("K"), np.zeros_like(x, float), np.flatnonzero(self.kind)
+        if len(mapped):
+            s[..., mapped], log_slope[..., mapped] = self._columns(mapped, x, inverse=False)
         return s, log_slope
 
     def invert(self, s: np.ndarray) -> np.ndarray:
-        x = s.copy()
-        for j in np.flatnonzero(self.kind).tolist():
-            x[..., j] = self._column(j, s, inverse=True)[0]
+        x, mapped = s.copy("K"), np.flatnonzero(self.kind)
+        if len(mapped):
+            x[..., mapped] = self._columns(mapped, s, inverse=True)[0]
         return x
 
-    def _column(self, j: int, points: np.ndarray, inverse: bool) -> np.ndarray:
-        given = np.array(points[..., j], float).ravel()
-        out = np.zeros((2, len(given)))
-        _map_row(float(self.kind[j]), float(self.a[j]), float(self.b[j]), inverse, given, out)
-        return out.reshape(2, *points.shape[:-1])
+    def _columns(self, mapped: np.ndarray, points: np.ndarray, inverse: bool) -> np.ndarray:
+        given = np.ascontiguousarray(points[..., mapped].reshape(-1, len(mapped)).T, float)
+        out = np.zeros((2, *given.shape))
+        _map_rows(np.array([self.kind[mapped], self.a[mapped], self.b[mapped]], float), inverse, given, out)
+        return out.transpose(0, 2, 1).reshape(2, *points.shape[:-1], len(mapped))
 
 
 def identity(dim: int) -> Transforms:
@@ -60,11 +64,12 @@ def of_tails(centre: np.ndarray, scale: np.ndarray) -> Transforms:
 
 
 @cached
-def _map_row(kind: float, a: float, b: float, inverse: bool, given: np.ndarray, out: np.ndarray) -> None:
-    if inverse:
-        invert_row(kind, a, b, 0.0, given, out[0], len(given))
-    else:
-        transform_row(kind, a, b, 0.0, given, out[0], out[1], len(given))
+def _map_rows(maps: np.ndarray, inverse: bool, given: np.ndarray, out: np.ndarray) -> None:
+    for j, row in enumerate(given):
+        if inverse:
+            invert_row(maps[0, j], maps[1, j], maps[2, j], 0.0, row, out[0, j], len(row))
+        else:
+            transform_row(maps[0, j], maps[1, j], maps[2, j], 0.0, row, out[0, j], out[1, j], len(row))
 
 
 @helper

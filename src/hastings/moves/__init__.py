@@ -5,6 +5,7 @@ from hastings.moves.adaptive import Adaptive
 from hastings.moves.base import Move
 from hastings.moves.compositions import Cycle, Mixture, Tempering
 from hastings.moves.fitted.move import Fitted
+from hastings.moves.hamiltonian.move import Hamiltonian
 from hastings.moves.metropolis import Gibbs, Metropolis, Step
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Cycle",
     "Fitted",
     "Gibbs",
+    "Hamiltonian",
     "Metropolis",
     "Mixture",
     "Move",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hastings.errors import InputError
+from hastings.model.gradient import read_gradient
 from hastings.model.kinds import read_start
 from hastings.moves.base import Move
 from hastings.moves.compositions import DEFAULT, Tempering, as_move, descend
@@ -28,6 +29,8 @@ def bind_call(
     move: Any,
     walkers: int | None,
     seed: int,
+    gradient: Any = None,
+    vectorized: bool = False,
 ) -> Program:
     if not callable(log_density) or isinstance(log_density, type):
         raise InputError(f"log_density must be a function of x, not {log_density!r}.")
@@ -38,7 +41,9 @@ def bind_call(
     # As in SciPy, one argument needs no tuple. As in emcee, a list holds several.
     args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
     walkers = walkers or (len(start) if each else DEFAULT_WALKERS)
-    return bind(move, Site(space, tuple(range(space.dim)), start, args, dict(kwargs or {}), seed, walkers))
+    kwargs = dict(kwargs or {})
+    gradient = read_gradient(gradient, log_density, args, kwargs, vectorized, space)
+    return bind(move, Site(space, tuple(range(space.dim)), start, args, kwargs, seed, walkers, gradient=gradient))
 
 
 def _labels(move: Move) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from hastings.compile.call import Call, Port
 from hastings.compile.python import Function
 from hastings.engine.plan import Update
 from hastings.errors import InputError
+from hastings.model.gradient import Gradient
 from hastings.model.kinds import Values
 from hastings.model.space import Space
 
@@ -28,6 +29,8 @@ class Site:
     """This and the next two are for a proposal that draws in bulk instead of from the walkers' streams."""
     walkers: int = 1
     rung: int = 0
+    gradient: Gradient | None = None
+    """Of the log-density. A move that may use it lists it among its functions."""
 
     @property
     def size(self) -> int:

@@ -1,0 +1,1 @@
+"""The Hamiltonian move: its kernel, its metric, and how both are tuned from the crowd."""

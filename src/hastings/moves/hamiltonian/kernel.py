@@ -1,0 +1,150 @@
+"""The Hamiltonian proposal: a fresh momentum, and a trajectory at the longest of a few steps that does not fail.
+
+If a trajectory fails, it is run again with a step that is ``REFINEMENT`` times as short. The way back must choose the
+same step, so a refined trajectory is proposed only if every longer step fails from its end too (as in Bou-Rabee,
+Carpenter, Kleppe and Liu, 2025, for a whole trajectory at once). The map is then its own inverse and keeps volume, and
+
+    log Hastings term = kinetic energy at the start - that at the end + log |du/dx| at the start - that at the end.
+
+The target is not in it. The engine calls the log-density at the end, so the chain is exact whatever the gradient is.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hastings.engine.block import ABORTED, OK, Block, Kernel, fill_row
+from hastings.engine.pointers import address_of
+from hastings.engine.streams import fill_normal, fill_uniform
+from hastings.jit import helper, inline
+from hastings.model.transforms import invert_row, transform_row
+from hastings.moves.hamiltonian.lanes import LANES
+from hastings.moves.hamiltonian.layout import (
+    ALIVE, AT_END, CALLS, FIRST_KINETIC, LEAST_KINETIC, MOST_KINETIC, PLACE, ROUGHNESS, STEP, WALKER, WALLS,
+    Group, Tables, group_at, tables_of,
+)
+from hastings.moves.hamiltonian.trajectory import SMOOTH, integrate
+
+REFINEMENT, LEVELS = 4, 6
+"""So the shortest step is a thousandth of the usual one."""
+MOST_REFINED, FEW_STEPS = 16, 1024
+"""A refined trajectory covers the same time, up to so many times the steps or so many steps. Beyond that it is shorter."""
+STEP_JITTER = 0.25
+"""Each walker's step is shorter by up to this share, so that no place is always just beyond the stable limit."""
+GOLDEN = (math.sqrt(5) - 1) / 2
+LOOSE_ALLOWANCE = 2.0
+"""The error in energy that early warm-up forgives, beside its slack."""
+
+# The statistics. There is one of the last for each side of each suspect.
+SMOOTH_RUN, ROUGH_RUN, REFINED, WALLED, DIVERGED = range(5)
+
+# Rows of ``block.work``, after those of the first position, the noise, and the last position and momentum.
+_SPARE, _JITTER, _LOG_SLOPE, _STAGE = range(4)
+_WAITING, _ARRIVED, _DONE = range(3)
+
+
+def own_rows(size: int) -> int:
+    return 4 * size + 4
+
+
+@inline
+def duration(step: Any, length: float, shortest: float) -> Any:
+    """Of the trajectories in this step of the chain. It is the same for every walker, and evenly spread over steps."""
+    return length * (shortest + (1.0 - shortest) * (((step % 2**24 + 1) * GOLDEN) % 1.0))
+
+
+@Kernel
+def propose(block: Block) -> int:
+    tables, n, size = tables_of(block), block.n, len(block.on)
+    start, end, rows = block.work[:size], block.work[2 * size :], block.work[4 * size :]
+    fill_normal(block.streams, block.work[size:], size, n)
+    fill_uniform(block.streams, rows[_JITTER], n)
+    for j, slot in enumerate(tables.slots):
+        transform_row(slot.kind, slot.a, slot.b, 0.0, block.x[slot.coordinate], start[j], block.ratio, n)
+
+    stage = rows[_STAGE]
+    fill_row(stage, _WAITING, n)
+    for level in range(LEVELS):
+        if not _run(block, tables, _WAITING, level):
+            return ABORTED
+        for coarser in range(0 if tables.settings[0].slack else level):
+            if not _run(block, tables, _ARRIVED, coarser):
+                return ABORTED
+        for w in range(n):
+            stage[w] = _DONE if stage[w] == _ARRIVED else stage[w]
+
+    fill_row(rows[_LOG_SLOPE], 0.0, n)
+    for j, slot in enumerate(tables.slots):
+        invert_row(slot.kind, slot.a, slot.b, 0.0, end[j], block.y[slot.coordinate], n)
+        if slot.kind:
+            transform_row(slot.kind, slot.a, slot.b, 0.0, block.y[slot.coordinate], rows[_SPARE], rows[_LOG_SLOPE], n)
+    for w in range(n):
+        block.ratio[w] -= rows[_LOG_SLOPE, w]
+        block.live[w] &= stage[w] == _DONE
+    return OK
+
+
+@helper
+def _run(block: Block, tables: Tables, stage: int, level: int) -> bool:
+    """Trajectories at one level: forwards for the waiting walkers, or back for those that have arrived."""
+    settings, size, picked, count = tables.settings[0], len(block.on), block.picked, 0
+    rows, forwards = block.work[4 * size :], stage == _WAITING
+    for w in range(block.n):
+        picked[count] = w
+        count += rows[_STAGE, w] == stage
+    time = duration(block.step, settings.length, settings.shortest)
+    steps, finer = max(math.ceil(time / settings.step), 2), REFINEMENT**level
+    step, steps = time / (steps * finer), min(steps * finer, max(steps * MOST_REFINED, FEW_STEPS))
+    source, sign = (block.work, 1.0) if forwards else (block.work[2 * size :], -1.0)
+
+    for low in range(0, count, settings.width):
+        n = min(settings.width, count - low)
+        width = -(-n // LANES) * LANES
+        group, walkers = group_at(address_of(rows[_STAGE + 1 :]), width, block.dim, size, settings), picked[low : low + n]
+        for w in range(width):
+            walker = walkers[min(w, n - 1)]
+            group.lanes[WALKER, w] = walker
+            group.lanes[STEP, w] = step * (1.0 - STEP_JITTER * rows[_JITTER, walker]) if w < n else 0.0
+        for j in range(block.dim if size < block.dim else 0):
+            _gather(block.x[j], group.position[j], walkers, 1.0)
+        for j, slot in enumerate(tables.slots):
+            _gather(source[j], group.position[slot.home], walkers, 1.0)
+            _gather(source[size + j], group.momentum[j], walkers, sign)
+        if not integrate(block, tables, group, n, steps, forwards, forwards and level == LEVELS - 1):
+            return False
+        for w, walker in enumerate(walkers):
+            block.gradients[0] += int(group.lanes[CALLS, w])
+            if not forwards and group.lanes[ALIVE, w]:  # the way back would have taken this longer step
+                rows[_STAGE, walker], block.live[walker] = _DONE, 0
+        if forwards:
+            _arrive(block, tables, group, walkers, level)
+    return True
+
+
+@inline
+def _gather(source: np.ndarray, target: np.ndarray, walkers: np.ndarray, sign: float) -> None:
+    """Spare lanes repeat the last walker."""
+    for w in range(len(target)):
+        target[w] = sign * source[np.uint64(walkers[min(w, len(walkers) - 1)])]
+
+
+@helper
+def _arrive(block: Block, tables: Tables, group: Group, walkers: np.ndarray, level: int) -> None:
+    size, lanes, slack = len(block.on), group.lanes, tables.settings[0].slack
+    for j, slot in enumerate(tables.slots):
+        position, momentum = group.position[slot.home], group.momentum[j]
+        last_position, last_momentum = block.work[2 * size + j], block.work[3 * size + j]
+        for w in range(len(walkers)):
+            walker = np.uint64(walkers[w])
+            last_position[walker], last_momentum[walker] = position[w], momentum[w]
+    for w, walker in enumerate(walkers):
+        if not lanes[ALIVE, w]:
+            walled = lanes[WALLS, w] > 0 or (level > 0 and block.statistic[walker] == WALLED)
+            block.statistic[walker] = WALLED if walled else DIVERGED + int(lanes[PLACE, w])
+            continue
+        block.work[4 * size + _STAGE, walker] = _ARRIVED
+        block.statistic[walker] = REFINED if level else ROUGH_RUN if lanes[ROUGHNESS, w] > SMOOTH else SMOOTH_RUN
+        block.ratio[walker] += lanes[FIRST_KINETIC, w] - lanes[AT_END, w]
+        if slack:
+            block.ratio[walker] += LOOSE_ALLOWANCE + slack * (lanes[MOST_KINETIC, w] - lanes[LEAST_KINETIC, w])

@@ -1,0 +1,110 @@
+"""The metric: a scale for each coordinate and a few directions, fitted to draws and to the gradients at them.
+
+It is the covariance C that makes the target look most like a standard normal to the gradient, which is the solution of
+C Cov(gradient) C = Cov(draws) (Seyboldt, Carlson and Carpenter, as in nutpie). For a normal target that is exact from
+any points, however few, wherever they lie. Arrays of points are ``(size, n)``.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hastings.moves.hamiltonian.scaling import Scaling
+
+WIDEST = 2.0
+"""A variance is at most so many times that of the draws: beside a wall or on a plateau, the gradient says nothing."""
+OUTLIER = 3.0
+"""A point counts as no more than so many times as far out as the median one."""
+WORTHWHILE = 1.6
+"""A direction is kept if its variance is off by this factor. Each costs about as much as the rest of a step's drift."""
+MOST_RANK = 48
+POWER_STEPS = 2
+RIDGE = 1e-14
+"""As a share of the largest eigenvalue, so that one which is only rounding is not inverted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    scales: np.ndarray
+    directions: np.ndarray
+    """``(size, rank)``, orthonormal, in units of the scales. The rows of drivers are 0."""
+    variances: np.ndarray
+    scaling: Scaling | None = None
+
+    @staticmethod
+    def diagonal(scales: np.ndarray) -> "Metric":
+        return Metric(scales, np.zeros((len(scales), 0)), np.ones(0))
+
+    def stiffness(self, positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+        """The squared length of each gradient. On average it is the sum of the squared frequencies of a trajectory."""
+        scaled = gradients * self.scales[:, None]
+        if self.scaling:
+            scaled[self.scaling.followers] *= self.scaling.at(positions)
+        return _squares(scaled, 0) + (self.variances - 1) @ (self.directions.T @ scaled) ** 2
+
+
+def _squares(points: np.ndarray, axis: int) -> np.ndarray:
+    return np.einsum("jw,jw->j" if axis else "jw,jw->w", points, points)
+
+
+def fit_metric(
+    positions: np.ndarray, deviations: np.ndarray, gradients: np.ndarray, old: np.ndarray, scaling: Scaling | None
+) -> Metric:
+    """``deviations`` and ``gradients`` are centred. A coordinate that shows nothing keeps its ``old`` scale."""
+    x, g = deviations.copy(), gradients.copy()
+    if scaling:
+        local = scaling.at(positions)
+        g[scaling.followers] *= local
+        x[scaling.followers] /= np.maximum(local, 1)  # in a neck, a follower's deviation is mostly that of its centre
+    rough = _scales(np.abs(x).mean(axis=1) ** 2, np.abs(g).mean(axis=1) ** 2, old)
+    x /= rough[:, None]
+    g *= rough[:, None]
+    weights = np.minimum(_tempered(x), _tempered(g))
+    x *= weights
+    g *= weights
+    factors = _scales(_squares(x, 1) / (weights @ weights), _squares(g, 1) / (weights @ weights), np.ones(len(old)))
+    x /= factors[:, None] * np.sqrt(weights @ weights)
+    g *= factors[:, None] / np.sqrt(weights @ weights)
+    free = np.setdiff1d(np.arange(len(x)), scaling.drivers) if scaling else slice(None)
+    within, variances = _low_rank(x[free], g[free])
+    directions = np.zeros((len(x), len(variances)))
+    directions[free] = within
+    return Metric(rough * factors, directions, variances, scaling)
+
+
+def _scales(of_draws: np.ndarray, of_gradients: np.ndarray, old: np.ndarray) -> np.ndarray:
+    variances = np.fmin(np.sqrt(of_draws) / np.sqrt(of_gradients), WIDEST * of_draws)
+    return np.where((variances > 0) & (variances < np.inf), np.sqrt(variances), old)
+
+
+def _tempered(points: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(_squares(points, 0))
+    limit = OUTLIER * np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+    return limit / np.maximum(lengths, limit)
+
+
+def _low_rank(x: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The solution within the span of the widest directions and of the stiffest ones."""
+    size, n = x.shape
+    rank = min(MOST_RANK, n // 8)
+    if size < 2 or not rank or not x.any():
+        return np.zeros((size, 0)), np.ones(0)
+    basis = np.eye(size) if size <= 2 * rank else np.linalg.qr(np.hstack([_leading(x, rank), _leading(g, rank)]))[0]
+    x, g = basis.T @ x, basis.T @ g
+    # With x xᵀ = R Rᵀ, the solution is R (Rᵀ g gᵀ R)^(-1/2) Rᵀ.
+    spreads, axes = np.linalg.eigh(x @ x.T)
+    root = axes * np.sqrt(np.maximum(spreads, RIDGE * spreads[-1]))
+    products, axes = np.linalg.eigh((whitened := root.T @ g) @ whitened.T)
+    factor = root @ axes * np.maximum(products, WIDEST**-2) ** -0.25
+    axes, roots, _ = np.linalg.svd(factor)
+    errors = np.abs(np.log(roots**2))
+    kept = np.argsort(-errors)[: min(np.count_nonzero(errors > np.log(WORTHWHILE)), MOST_RANK)]
+    return basis @ axes[:, kept], roots[kept] ** 2
+
+
+def _leading(points: np.ndarray, count: int) -> np.ndarray:
+    """About the span of the first principal components, by subspace iteration."""
+    basis = points @ np.random.default_rng(0).normal(size=(points.shape[1], count))
+    for _ in range(POWER_STEPS):
+        basis = points @ np.linalg.qr(points.T @ basis)[0]
+    return basis

@@ -1,0 +1,79 @@
+"""The step, from how trajectories fared, and their length, from how far they took the slowest quantities."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from hastings.moves.hamiltonian.dynamics import SHORTEST, Dynamics
+from hastings.moves.hamiltonian.kernel import DIVERGED, REFINED, ROUGH_RUN, WALLED
+
+REJECTED = 0.2
+"""The share of trajectories that the step may cost. Theory allows 0.35, at almost the same speed and less safety."""
+RETRIED, RETRIED_EARLY = 0.02, 0.1
+"""The share that may need a shorter step, at several times the cost: in an exact chain, and on the way to the mass."""
+MOST_GROWTH, MOST_SHRINKAGE = 2.0, 4.0
+SLOWEST = 32
+"""So many coordinates are looked at closely."""
+JUDGED = 3
+"""A length is judged by the mean of so many of the slowest quantities, since the single slowest is mostly luck."""
+DRAW_WORK = 200
+"""About the cycles that it takes to draw, keep and judge one coordinate of one draw."""
+FEWEST_TRAJECTORIES = 3
+LAGS = 8
+"""A window is long enough if walkers get about as far in this share of it as they ever do."""
+
+
+def step_factor(tally: np.ndarray, loose: bool) -> float:
+    """An error in the energy goes with the square of the step, and a normal one of sd s rejects 2 Φ(s / 2) - 1."""
+    total = tally[:, 0].sum()
+    rejected = (tally[ROUGH_RUN, 0] - tally[ROUGH_RUN, 1] + 0.5) / (total + 1)
+    retried = (tally[REFINED, 0] + tally[WALLED, 0] + tally[DIVERGED:, 0].sum()) / total
+    if retried > 0.5:
+        return 1 / MOST_SHRINKAGE
+    by_error = (NormalDist().inv_cdf(0.5 + REJECTED / 2) / NormalDist().inv_cdf(0.5 + rejected / 2)) ** 0.5
+    allowed, doubt = RETRIED_EARLY if loose else RETRIED, 1 / total
+    by_failure = ((allowed + doubt) / (retried + doubt)) ** 0.25
+    return float(np.clip(min(by_error, by_failure), 1 / MOST_SHRINKAGE, MOST_GROWTH))
+
+
+@dataclass(frozen=True, eq=False)
+class Travel:
+    """The paths of the slowest coordinates and of their squares, ``(quantities, draws, walkers)``, with unit variance."""
+
+    paths: np.ndarray
+
+    @staticmethod
+    def of(positions: np.ndarray) -> "Travel":
+        """From ``(size, draws, walkers)``. Tails are drawn in, so that one far excursion does not stand for all."""
+        centred = positions - positions.mean(axis=(1, 2), keepdims=True)
+        widths = np.abs(centred).mean(axis=(1, 2)) + 1e-300
+        if len(centred) > SLOWEST:
+            slowest = np.argsort(np.abs(np.diff(centred, axis=1)).mean(axis=(1, 2)) / widths, kind="stable")[:SLOWEST]
+            centred, widths = centred[slowest], widths[slowest]
+        tamed = np.arcsinh(centred / (2 * widths[:, None, None]))
+        paths = np.concatenate([tamed, np.abs(tamed)])
+        return Travel(paths / (paths.std(axis=(1, 2), keepdims=True) + 1e-300))
+
+    @property
+    def forgetful(self) -> bool:
+        """Whether each walker has had several independent draws. They may still be in separate modes."""
+        lag = max(self.paths.shape[1] // LAGS, 1)
+        moved = ((self.paths[:, lag:] - self.paths[:, :-lag]) ** 2).mean(axis=(1, 2))
+        shares = np.nan_to_num(moved / (2 * self.paths.var(axis=1).mean(axis=1)))
+        return bool(np.sort(shares)[:2].mean() > 0.75)
+
+    def best_length(self, durations: np.ndarray, dynamics: Dynamics) -> float:
+        """That with the most effective draws for its work, among those that were tried. Twice the longest if it wins."""
+        jumps = (np.diff(self.paths, axis=1) ** 2).mean(axis=2)
+        if not jumps.any():
+            return float(durations.min()) / MOST_SHRINKAGE
+        lengths = np.sort(durations)[min(FEWEST_TRAJECTORIES, len(durations)) - 1 :]
+        within = (durations <= lengths[:, None]) & (durations >= SHORTEST * lengths[:, None])
+        within = within / within.sum(axis=1, keepdims=True)
+        slowest = np.sort(jumps @ within.T, axis=0)[:JUDGED].mean(axis=0).clip(max=2.0)
+        steps = within @ np.maximum(np.ceil(durations / dynamics.step), 2)
+        fixed = DRAW_WORK * dynamics.geometry.chart.site.space.dim + 2 * dynamics.gradient_work
+        rates = slowest / (4 - slowest) / (steps * dynamics.step_work + fixed)  # as for an autoregression
+        best = np.flatnonzero(rates >= 0.9 * rates.max())[-1]  # a longer one also serves what is slower than it looks
+        return float(lengths[best] * (MOST_GROWTH if best == len(lengths) - 1 and slowest[best] < 1.2 else 1))
