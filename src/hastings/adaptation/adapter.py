@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from hastings.adaptation.gradients import GradientCheck, check_gradient
 from hastings.adaptation.remarks import Remarks
 from hastings.adaptation.searching import Searcher
 from hastings.adaptation.trials import Trials
@@ -47,6 +49,11 @@ class PilotRun:
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         return self.trials.log_density(np.asarray(points, float))
+
+    @cached_property
+    def gradient(self) -> GradientCheck:
+        """True if ``trials.differentiate`` may be called. The first to ask has it compiled and checked."""
+        return check_gradient(self.trials, self.points)
 
     def walk(self, tuning: Tuning, steps: int, most_draws: int) -> tuple[np.ndarray, np.ndarray]:
         """Step the walkers. Returns up to ``most_draws`` of their states, ``(draws, rows, walkers)``, and the tally."""

@@ -14,12 +14,15 @@ import numpy as np
 
 from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
+from hastings.execution.gradients import differentiate_some
 from hastings.execution.jobs import Ledger
 from hastings.execution.runner import Runner
 from hastings.model.density import require_finite
 
 SEEN = "seen"
 """The journal's entry for a few states and their values, by which a resumed run knows the function again."""
+MOST_JOURNALLED = 2**27
+"""In bytes. What comes later is worked out again by a run that resumes."""
 
 Observer = Callable[[Plan, np.ndarray, int], None]
 """Is shown each walk: its plan, the states that were kept, and its number of steps."""
@@ -37,6 +40,7 @@ class Trials:
         self.runner, self.model, self.ledger = runner, runner.model, Ledger()
         self.stage = "warming up"
         self._tick, self._journal, self._observer = tick, journal, observer
+        self._journalled = sum(array.nbytes for array in (journal or {}).values())
 
     def evaluate(self, points: np.ndarray, forgiving: bool = True) -> np.ndarray:
         """``(n, outputs)``: the log-density and the blobs. Points out of bounds get -inf, and cost no call."""
@@ -52,6 +56,18 @@ class Trials:
         """For points of any shape ``(..., dim)``, with NaN as -inf."""
         values = self.evaluate(points.reshape(-1, points.shape[-1]))[:, 0]
         return np.where(np.isnan(values), -np.inf, values).reshape(points.shape[:-1])
+
+    def differentiate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Values and gradients at ``(n, dim)`` points. Where the value is -inf, the gradient means nothing."""
+        answers = np.full(np.add(points.shape, (0, 1))[::-1], -np.inf)
+        inside = np.flatnonzero(self.model.space.contains(points))
+        key, waiting = self._key(points), points.T if len(inside) == len(points) else points.T[:, inside]
+        while len(inside):
+            (answer,) = self._answer(f"{key}-gradient-{len(inside)}", self._differentiate_some, waiting)
+            count = answer.shape[1]
+            answers[:, inside[:count] if count < len(points) else slice(None)] = answer
+            inside, waiting = inside[count:], waiting[:, count:]
+        return np.where(np.isfinite(answers[0]), answers[0], -np.inf), answers[1:].T
 
     def crowd_at(self, points: np.ndarray, streams: np.ndarray) -> Crowd:
         """A walker for each stream, at the points in turn. Each gets its own call, as a noisy function needs."""
@@ -86,6 +102,10 @@ class Trials:
         self._witness(np.vstack([points[: len(values)].T, values.T]))
         return [values], ledger
 
+    def _differentiate_some(self, points: np.ndarray) -> tuple[list[np.ndarray], Ledger]:
+        answer = differentiate_some(self.runner, points)
+        return [answer], Ledger(answer.shape[1])
+
     def _walk_some(self, plan: Plan, crowd: Crowd, left: int, done: int, thin: int) -> tuple[list[np.ndarray], Ledger]:
         steps = min(left, self.runner.steps_for(plan, crowd.walkers))
         draws = np.empty(((done % thin + steps) // thin, *crowd.state.shape))
@@ -116,7 +136,8 @@ class Trials:
             arrays, ledger = [journal[f"{key}-{k}"] for k in range(count)], Ledger(*fields)
         else:
             arrays, ledger = work(*arguments)
-            if journal is not None:
+            self._journalled += sum(array.nbytes for array in arrays)
+            if journal is not None and self._journalled < MOST_JOURNALLED:
                 journal.update({f"{key}-{k}": array for k, array in enumerate(arrays)})
                 journal[key] = np.array(json.dumps([len(arrays), *dataclasses.astuple(ledger)]))
         self.ledger += ledger

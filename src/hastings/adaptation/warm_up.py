@@ -83,7 +83,7 @@ def _adapt(
 
     trials.stage, crowd, remarks = "warming up", warm.crowd, warm.remarks
     if until is None:
-        calls = crowd.walkers * len(plan_for(adapters).operations)
+        calls = crowd.walkers * round(plan_for(adapters).calls)
         budget = min(max(MOST_CALLS[trials.model.compiled[0]] // calls, FEWEST_STEPS), MOST_STEPS)
     else:
         budget = until - crowd.step

@@ -43,6 +43,7 @@ def audit(
     bounds: Any = None,
     names: str | Sequence[str] | None = None,
     vectorized: bool = False,
+    gradient: Callable[..., Any] | bool | None = None,
     seed: int | None = None,
     effort: float = 1.0,
     search: bool = True,
@@ -61,10 +62,10 @@ def audit(
     if seed is not None and (isinstance(seed, bool) or not isinstance(seed, numbers.Integral) or seed < 0):
         raise InputError(f"seed must be a whole number of at least 0, not {seed!r}.")
     seed = int(np.random.default_rng().integers(2**53) if seed is None else seed)
-    program = bind_call(log_density, init, args, kwargs, bounds, names, move, None, seed)
+    program = bind_call(log_density, init, args, kwargs, bounds, names, move, None, seed, gradient, vectorized)
     if isinstance(log_density, Target) and log_density.states and bounds is None and not program.space.listed.any():
         bounds = (0, log_density.states - 1)
-        program = bind_call(log_density, init, args, kwargs, bounds, names, move, None, seed)
+        program = bind_call(log_density, init, args, kwargs, bounds, names, move, None, seed, gradient, vectorized)
     site = program.site
     described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
     functions = (described.density, *program.functions)

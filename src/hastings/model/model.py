@@ -11,6 +11,7 @@ from hastings.compile.call import Native
 from hastings.compile.native import compile_call
 from hastings.compile.python import ErrorLog, Function, Pointwise, Vectorized, callback
 from hastings.engine.calls import call_once
+from hastings.model.gradient import Gradient
 from hastings.model.space import Space
 
 
@@ -29,7 +30,14 @@ class Model:
 
     @property
     def compiled(self) -> tuple[bool, ...]:
-        return tuple(native is not None for native in self.natives)
+        """An automatic gradient counts if the log-density does, though it is compiled only when it is called."""
+        natives = (self.natives[0] if _automatic(f) else own for f, own in zip(self.functions, self.natives, strict=True))
+        return tuple(native is not None for native in natives)
+
+    @property
+    def gradient(self) -> Gradient | None:
+        """None if no part of the move may use one."""
+        return next((function for function in self.functions if isinstance(function, Gradient)), None)
 
     @property
     def cycles(self) -> float:
@@ -43,13 +51,15 @@ class Model:
 
     @property
     def wants_whole_crowd(self) -> bool:
-        return any(isinstance(f, Vectorized) or not isinstance(f, Pointwise) for f in self.functions)
+        functions = (f.density if isinstance(f, Gradient) else f for f in self.functions)
+        return any(isinstance(f, Vectorized) or not isinstance(f, Pointwise) for f in functions)
 
     def table(self, errors: ErrorLog) -> tuple[np.ndarray, list[Any]]:
         """The table of ``engine/calls.py``, and the callbacks that must be held for as long as it is used."""
         callbacks = [callback(function, errors) for function in self.functions]
         rows = []
-        for native, python in zip(self.natives, callbacks, strict=True):
+        for function, own, python in zip(self.functions, self.natives, callbacks, strict=True):
+            native = function.native if isinstance(function, Gradient) else own
             address = ctypes.cast(python, ctypes.c_void_p).value
             rows.append((native.address, native.data, address) if native else (address, 0, address))
         return np.array(rows, np.int64), callbacks
@@ -64,6 +74,11 @@ class Model:
         return out
 
 
+def _automatic(function: Function) -> bool:
+    return isinstance(function, Gradient) and function.given is None
+
+
 def _compile_again(space: Space, functions: tuple[Any, ...], compiled: tuple[bool, ...]) -> Model:
-    natives = (compile_call(f.call) if wanted else None for f, wanted in zip(functions, compiled, strict=True))
+    pairs = zip(functions, compiled, strict=True)
+    natives = (compile_call(f.call) if wanted and not _automatic(f) else None for f, wanted in pairs)
     return Model(space, functions, tuple(natives))

@@ -37,6 +37,7 @@ def sample(
     names: str | Sequence[str] | None = None,
     move: Any = None,
     walkers: int | None = None,
+    gradient: Callable[..., Any] | bool | None = None,
     warmup: int | None = None,
     search: float = 1,
     draws: int | None = None,
@@ -60,6 +61,8 @@ def sample(
         names: Of the parameters.
         move: A move or a bare proposal. Left out, ``moves.Fitted()`` searches for modes and tunes itself.
         walkers: How many independent chains step together: 32, or one for each point of ``init``.
+        gradient: Left out, the compiler makes one if the move asks for it. False uses none. A function of
+            ``(x, *args, **kwargs)`` supplies it, with the shape of ``x``, for a log-density that runs in Python.
         warmup: Steps that tune and are discarded. Left out, as many as the walkers need.
         search: Multiplies the effort of the search for modes. False skips it, and the run stays near ``init``.
         draws: Kept draws for each walker. Beside ``ess``, the most that may be kept.
@@ -84,8 +87,8 @@ def sample(
 
     def start(seed: int) -> CrowdProcess:
         backend = _backend(executor, threads)
-        signature = _watch(path, log_density=log_density, args=args, kwargs=kwargs or {}, move=move)
-        program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed)
+        signature = _watch(path, log_density=log_density, args=args, kwargs=kwargs or {}, move=move, gradient=gradient)
+        program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed, gradient, vectorized)
         site = program.site
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
         extras = _exact_law(log_density, program.space)

@@ -51,7 +51,7 @@ class HamiltonianAdapter(Adapter):
         return self.dynamics.tuning()
 
     def start(self, pilot: PilotRun) -> "HamiltonianAdapter":
-        gradient = pilot.gradient()
+        gradient = pilot.gradient
         if not gradient:
             warnings.warn(f"{gradient.note} Until then, Hamiltonian is a random walk.", SlowWarning, stacklevel=2)
         pilot.trials.stage = "warming up"
