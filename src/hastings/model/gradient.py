@@ -79,7 +79,9 @@ class Gradient:
         n = len(points)
         if self._found.get("padded"):
             points = points[np.arange(max(1 << (n - 1).bit_length(), FEWEST_PADDED)) % n]
-        return self._call(points, np.array(points[:, 0] if self.density.call.inputs[0].scalar else points, order="C"))[:n]
+        return self._call(points, np.array(points[:, 0] if self.density.call.inputs[0].scalar else points, order="C"))[
+            :n
+        ]
 
     def _call(self, points: np.ndarray, argument: Any) -> np.ndarray:
         assert self.given

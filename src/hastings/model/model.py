@@ -31,7 +31,9 @@ class Model:
     @property
     def compiled(self) -> tuple[bool, ...]:
         """An automatic gradient counts if the log-density does, though it is compiled only when it is called."""
-        natives = (self.natives[0] if _automatic(f) else own for f, own in zip(self.functions, self.natives, strict=True))
+        natives = (
+            self.natives[0] if _automatic(f) else own for f, own in zip(self.functions, self.natives, strict=True)
+        )
         return tuple(native is not None for native in natives)
 
     @property

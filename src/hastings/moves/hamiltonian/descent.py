@@ -89,5 +89,8 @@ def _direction(gradient: np.ndarray, history: deque[tuple], first: np.ndarray) -
 
 def _rebalanced(variances: np.ndarray, steps: np.ndarray, changes: np.ndarray) -> np.ndarray:
     """Halfway to the variances under which the walkers' steps and their changes of gradient have the same shape."""
-    shares = [squares @ (1 / squares.sum(axis=0)) for squares in (steps**2 / variances[:, None], changes**2 * variances[:, None])]
+    shares = [
+        squares @ (1 / squares.sum(axis=0))
+        for squares in (steps**2 / variances[:, None], changes**2 * variances[:, None])
+    ]
     return variances * np.nan_to_num(shares[0] / shares[1], nan=1.0).clip(1e-4, 1e4) ** 0.25

@@ -21,8 +21,21 @@ from hastings.jit import helper, inline
 from hastings.model.transforms import invert_row, transform_row
 from hastings.moves.hamiltonian.lanes import LANES
 from hastings.moves.hamiltonian.layout import (
-    ALIVE, AT_END, CALLS, FIRST_KINETIC, LEAST_KINETIC, MOST_KINETIC, PLACE, ROUGHNESS, STEP, WALKER, WALLS,
-    Group, Tables, group_at, tables_of,
+    ALIVE,
+    AT_END,
+    CALLS,
+    FIRST_KINETIC,
+    LEAST_KINETIC,
+    MOST_KINETIC,
+    PLACE,
+    ROUGHNESS,
+    STEP,
+    WALKER,
+    WALLS,
+    Group,
+    Tables,
+    group_at,
+    tables_of,
 )
 from hastings.moves.hamiltonian.trajectory import SMOOTH, integrate
 
@@ -101,7 +114,10 @@ def _run(block: Block, tables: Tables, stage: int, level: int) -> bool:
     for low in range(0, count, settings.width):
         n = min(settings.width, count - low)
         width = -(-n // LANES) * LANES
-        group, walkers = group_at(address_of(rows[_STAGE + 1 :]), width, block.dim, size, settings), picked[low : low + n]
+        group, walkers = (
+            group_at(address_of(rows[_STAGE + 1 :]), width, block.dim, size, settings),
+            picked[low : low + n],
+        )
         for w in range(width):
             walker = walkers[min(w, n - 1)]
             group.lanes[WALKER, w] = walker

@@ -7,9 +7,8 @@ last the drivers. A position is on the scale of its transform, and a momentum is
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
+from numba import carray, types
 from numba.extending import intrinsic
-from numba import types
 
 from hastings.engine.block import Block
 from hastings.engine.pointers import address_of, at
@@ -20,9 +19,7 @@ def _record(whole: str, real: str) -> np.dtype:
     return np.dtype([(name, np.int64) for name in whole.split()] + [(name, np.float64) for name in real.split()])
 
 
-SETTINGS = _record(
-    "width blind followers drivers bounded rank suspects", "step length shortest beta slack"
-)
+SETTINGS = _record("width blind followers drivers bounded rank suspects", "step length shortest beta slack")
 SLOT = _record("coordinate home", "scale kind a b")
 """``home`` is the row that holds its position: that of its coordinate, unless it is bounded."""
 BOUND = _record("coordinate kind", "a b low high inside")
@@ -82,9 +79,7 @@ def group_rows(dim: int, size: int, settings: Any) -> int:
     return 2 * dim + 1 + 3 * bounded + size * (2 if followers else 1) + 2 * followers + rank + LANE_ROWS
 
 
-_SETTINGS, _SLOT, _BOUND, _FOLLOWER, _SUSPECT = (
-    kind.itemsize for kind in (SETTINGS, SLOT, BOUND, FOLLOWER, SUSPECT)
-)
+_SETTINGS, _SLOT, _BOUND, _FOLLOWER, _SUSPECT = (kind.itemsize for kind in (SETTINGS, SLOT, BOUND, FOLLOWER, SUSPECT))
 
 
 @intrinsic

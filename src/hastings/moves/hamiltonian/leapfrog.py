@@ -16,10 +16,31 @@ import numpy as np
 from hastings.jit import helper, inline
 from hastings.model.transforms import ABOVE, BETWEEN, IDENTITY
 from hastings.moves.hamiltonian.lanes import (
-    Lanes, absolute, exp, fma, larger, load, log, smaller, spread, sqrt, store, where,
+    Lanes,
+    absolute,
+    exp,
+    fma,
+    larger,
+    load,
+    log,
+    smaller,
+    spread,
+    sqrt,
+    store,
+    where,
 )
 from hastings.moves.hamiltonian.layout import (
-    ALIVE, AT_END, AT_START, INSIDE, KINETIC, LOG_MASS, POTENTIAL, RANKS_AT_ONCE, STEP, Group, Tables,
+    ALIVE,
+    AT_END,
+    AT_START,
+    INSIDE,
+    KINETIC,
+    LOG_MASS,
+    POTENTIAL,
+    RANKS_AT_ONCE,
+    STEP,
+    Group,
+    Tables,
 )
 
 LARGEST_LOG_MASS = 60.0
@@ -192,4 +213,9 @@ def kick(tables: Tables, group: Group, w: int) -> None:
     time = beta * load(lanes, STEP, w)
     for j, slot in enumerate(tables.slots):
         old = load(momentum, j, w)
-        store(momentum, j, w, where(inside, fma(time * slot.scale, load(gradient, 1 + slot.coordinate, w), old), 0.0 - old))
+        store(
+            momentum,
+            j,
+            w,
+            where(inside, fma(time * slot.scale, load(gradient, 1 + slot.coordinate, w), old), 0.0 - old),
+        )

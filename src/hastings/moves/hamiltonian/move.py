@@ -48,7 +48,9 @@ class Hamiltonian(ElementaryMove):
             return Remarks(facts=facts)
         found = f"{count:,} of {total:,} trajectories diverged even at the shortest step{_place(site, tuning, places)}"
         if count < max(HARMLESS_SHARE * total, FEWEST_DIVERGENCES):
-            return Remarks(notes=(f"{found}. They were rejected, and are too few to hide mass that matters.",), facts=facts)
+            return Remarks(
+                notes=(f"{found}. They were rejected, and are too few to hide mass that matters.",), facts=facts
+            )
         problem = (
             f"{found}: the walkers may be missing mass there. If it is the neck of a funnel, write the group as its "
             "centre plus its scale times standard normal parameters. If the density is infinite at an edge, declare "

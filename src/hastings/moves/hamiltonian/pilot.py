@@ -131,7 +131,9 @@ def _approach(pilot: _Pilot) -> None:
         pilot.dynamics = survey.refit(pilot.dynamics)
         pilot.dynamics = replace(pilot.dynamics, length=EARLY_STEPS * pilot.dynamics.step)
         calm = (calm + 1) * (abs(np.median(pilot.run.crowd.state[dim] - before)) < 1 + math.sqrt(dim) / 2)
-    pilot.dynamics = replace(pilot.dynamics, slack=0.0, length=max(now.length, pilot.dynamics.length / 2), shortest=SHORTEST)
+    pilot.dynamics = replace(
+        pilot.dynamics, slack=0.0, length=max(now.length, pilot.dynamics.length / 2), shortest=SHORTEST
+    )
 
 
 def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
@@ -153,8 +155,6 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         new = pilot.dynamics = survey.refit(replace(old, length=length).with_step(old.step))
         steady = length < STEADY * old.length or old.longest < old.length
         steady &= new.step < STEADY * old.step and not survey.drifting
-        if DEBUG:
-            print(count, len(durations), f"step {old.step:.3g} length {old.length:.3g} -> {length:.3g}, {new.step:.3g}", new.geometry.tables[0], steady, travel.forgetful, np.median(run.crowd.state[len(states)]).round(1), run.trials.ledger.evaluations)
         if steady and travel.forgetful and steps >= SETTLING_WINDOW:
             break
         if count >= FEWEST_WINDOWS and work > MOST_WORK:
@@ -163,7 +163,3 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
     if pilot.left:
         pilot.walk(min(max(steps // 4, 2 * ROUNDS), most), ROUNDS, trying=False)
     return None
-
-
-import os
-DEBUG = os.environ.get("HDEBUG")

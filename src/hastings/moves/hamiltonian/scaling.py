@@ -128,4 +128,6 @@ def _fit_terms(design: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def _loss(terms: np.ndarray, design: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     means = np.sqrt(np.exp((terms @ design).clip(-60, 60)).sum(axis=1))
     ratios = sizes / means
-    return (np.minimum(ratios, MOST_RESIDUAL) + np.log(means * np.maximum(ratios / MOST_RESIDUAL, 1) ** MOST_RESIDUAL)).sum(axis=1)
+    return (
+        np.minimum(ratios, MOST_RESIDUAL) + np.log(means * np.maximum(ratios / MOST_RESIDUAL, 1) ** MOST_RESIDUAL)
+    ).sum(axis=1)

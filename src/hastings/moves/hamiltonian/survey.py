@@ -69,19 +69,19 @@ class Survey:
         size, draws, _ = positions.shape
         # About each walker's own mean, so that the distance between modes does not count as width.
         axis = 1 if draws > 1 else 2
-        deviations, centred = ((each - each.mean(axis, keepdims=True)).reshape(size, -1) for each in (positions, gradients))
+        deviations, centred = (
+            (each - each.mean(axis, keepdims=True)).reshape(size, -1) for each in (positions, gradients)
+        )
         fresh = np.append(np.ones(positions.shape[2], bool), positions[0, 1:] != positions[0, :-1])
         positions, gradients, old = positions.reshape(size, -1), gradients.reshape(size, -1), dynamics.metric
 
         def stiffness(metric: Metric) -> np.ndarray:
-            return metric.stiffness(positions, centred)
+            return metric.stiffness(positions, centred if dynamics.slack else gradients)
 
         metric = fit_metric(positions, deviations, centred, old.scales, None)
         if not dynamics.slack and (scaling := fit_scaling(positions[:, fresh], gradients[:, fresh])):
             scaled = fit_metric(positions, deviations, gradients, old.scales, scaling)
             a, b = (np.quantile(stiffness(each), 0.99) for each in (scaled, metric))
-            if DEBUG:
-                print("   scaling", scaling.drivers, len(scaling.followers), a, b)
             metric = scaled if a < DEAREST_SCALING * b else metric
         ratio = np.sqrt(np.median(stiffness(old)) / np.median(stiffness(metric)))
         suspects = hardest(deviations, centred, SUSPECTS)
@@ -90,7 +90,3 @@ class Survey:
         dynamics = replace(dynamics, geometry=Geometry(dynamics.geometry.chart, metric, table))
         step = dynamics.step * (ratio if 0 < ratio < math.inf else 1.0)
         return replace(dynamics, step=min(step, 1.0)) if dynamics.slack else dynamics.with_step(step)
-
-
-import os
-DEBUG = os.environ.get("HDEBUG")

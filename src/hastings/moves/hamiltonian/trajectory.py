@@ -11,8 +11,28 @@ from hastings.engine.pointers import address_of, at, invoke
 from hastings.jit import helper
 from hastings.moves.hamiltonian.lanes import LANES, absolute, larger, load, smaller, store, where
 from hastings.moves.hamiltonian.layout import (
-    ALIVE, AT_START, CALLS, FAILED, FIRST_KINETIC, INSIDE, KINETIC, LAST_KINETIC, LAST_RISE, LEAST_ENERGY, LEAST_KINETIC,
-    MOST_ENERGY, MOST_KINETIC, PLACE, POTENTIAL, ROUGHNESS, STEP, WALKER, WALLS, WALLS_IN_A_ROW, Group, Tables,
+    ALIVE,
+    AT_START,
+    CALLS,
+    FAILED,
+    FIRST_KINETIC,
+    INSIDE,
+    KINETIC,
+    LAST_KINETIC,
+    LAST_RISE,
+    LEAST_ENERGY,
+    LEAST_KINETIC,
+    MOST_ENERGY,
+    MOST_KINETIC,
+    PLACE,
+    POTENTIAL,
+    ROUGHNESS,
+    STEP,
+    WALKER,
+    WALLS,
+    WALLS_IN_A_ROW,
+    Group,
+    Tables,
 )
 from hastings.moves.hamiltonian.leapfrog import colour, drift, kick, untransform
 
@@ -75,8 +95,8 @@ def _watch(lanes: np.ndarray, w: int, slack: float) -> None:
     roughness = larger(load(lanes, ROUGHNESS, w), absolute(rise - load(lanes, LAST_RISE, w)))
     wall = alive * (1.0 - load(lanes, INSIDE, w))
     in_a_row = wall * (load(lanes, WALLS_IN_A_ROW, w) + 1.0)
-    erred = (TOLERANCE + slack * (fastest - slowest) < most - least) * (SMOOTH < roughness)
-    store(lanes, FAILED, w, where(absolute(kinetic) < np.inf, erred + (1.0 < in_a_row), 1.0))
+    erred = (TOLERANCE + slack * (fastest - slowest) < most - least) * (roughness > SMOOTH)
+    store(lanes, FAILED, w, where(absolute(kinetic) < np.inf, erred + (in_a_row > 1.0), 1.0))
     store(lanes, LAST_KINETIC, w, kinetic)
     store(lanes, LAST_RISE, w, rise)
     store(lanes, LEAST_ENERGY, w, least)
