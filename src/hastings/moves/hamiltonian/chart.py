@@ -54,7 +54,7 @@ class Chart:
         return states
 
     def differentiate(self, trials: Trials, states: np.ndarray, beta: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """The log-density of the positions, which is -inf wherever it or its gradient is not finite, and the gradient."""
+        """The log-density of the positions, or -inf wherever it or its gradient is not finite, and the gradient."""
         values, gradients = trials.differentiate(states.T)
         values, gradients = beta * values, gradients.T[self.on] * beta
         if len(mapped := self.mapped):

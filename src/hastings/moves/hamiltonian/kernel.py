@@ -42,7 +42,7 @@ from hastings.moves.hamiltonian.trajectory import SMOOTH, integrate
 REFINEMENT, LEVELS = 4, 6
 """So the shortest step is a thousandth of the usual one."""
 MOST_REFINED, FEW_STEPS = 16, 1024
-"""A refined trajectory covers the same time, up to so many times the steps or so many steps. Beyond that it is shorter."""
+"""A refined trajectory lasts as long, until it has so many times the steps and so many steps."""
 STEP_JITTER = 0.25
 """Each walker's step is shorter by up to this share, so that no place is always just beyond the stable limit."""
 GOLDEN = (math.sqrt(5) - 1) / 2

@@ -39,7 +39,7 @@ def step_factor(tally: np.ndarray, loose: bool) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Travel:
-    """The paths of the slowest coordinates and of their squares, ``(quantities, draws, walkers)``, with unit variance."""
+    """The paths of the slowest coordinates and of their sizes, ``(quantities, draws, walkers)``, with an sd of 1."""
 
     paths: np.ndarray
 
@@ -64,7 +64,7 @@ class Travel:
         return bool(np.sort(shares)[:2].mean() > 0.75)
 
     def best_length(self, durations: np.ndarray, dynamics: Dynamics) -> float:
-        """That with the most effective draws for its work, among those that were tried. Twice the longest if it wins."""
+        """That with the most effective draws for its work, among those tried. Twice the longest if that wins."""
         jumps = (np.diff(self.paths, axis=1) ** 2).mean(axis=2)
         if not jumps.any():
             return float(durations.min()) / MOST_SHRINKAGE

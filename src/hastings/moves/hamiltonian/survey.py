@@ -50,7 +50,7 @@ class Survey:
         return bool(abs(rises.sum()) > max(3 * math.sqrt(len(rises)), len(rises) / 4))
 
     def stragglers(self) -> np.ndarray:
-        """The walkers far below the best in both density and mass. A wide region has a low density, but not a low mass."""
+        """The walkers far below the best in both density and mass. A wide region is low in density alone."""
         levels = self.values.mean(axis=0)
         masses = levels - 0.5 * np.log((self.gradients**2).mean(axis=1) + 1e-300).sum(axis=0)  # as by Laplace
         moved = np.ptp(self.paths[0], axis=0) > 0
