@@ -104,7 +104,7 @@ class Trials:
 
     def _differentiate_some(self, points: np.ndarray) -> tuple[list[np.ndarray], Ledger]:
         answer = differentiate_some(self.runner, points)
-        return [answer], Ledger(answer.shape[1])
+        return [answer], Ledger(answer.shape[1], gradients=answer.shape[1])
 
     def _walk_some(self, plan: Plan, crowd: Crowd, left: int, done: int, thin: int) -> tuple[list[np.ndarray], Ledger]:
         steps = min(left, self.runner.steps_for(plan, crowd.walkers))

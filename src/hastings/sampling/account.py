@@ -45,6 +45,7 @@ def before_draws(request: Request, compiled: bool, warmup: Ledger, sampling: Led
         thin=request.thin,
         evaluations=total.evaluations,
         warmup_evaluations=warmup.evaluations,
+        gradient_evaluations=total.gradients,
         move=describe(request.program.move),
         notes=tuple(notes),
         extras={**request.extras, "bounded": [space.names[j] for j in np.flatnonzero(space.high - space.low < np.inf)]},

@@ -19,24 +19,9 @@ from hastings.engine.pointers import address_of
 from hastings.engine.streams import fill_normal, fill_uniform
 from hastings.jit import helper, inline
 from hastings.model.transforms import invert_row, transform_row
+from hastings.moves.hamiltonian import rows
 from hastings.moves.hamiltonian.lanes import LANES
-from hastings.moves.hamiltonian.layout import (
-    ALIVE,
-    AT_END,
-    CALLS,
-    FIRST_KINETIC,
-    LEAST_KINETIC,
-    MOST_KINETIC,
-    PLACE,
-    ROUGHNESS,
-    STEP,
-    WALKER,
-    WALLS,
-    Group,
-    Tables,
-    group_at,
-    tables_of,
-)
+from hastings.moves.hamiltonian.layout import Group, Tables, group_at, tables_of
 from hastings.moves.hamiltonian.trajectory import SMOOTH, integrate
 
 REFINEMENT, LEVELS = 4, 6
@@ -70,13 +55,13 @@ def duration(step: Any, length: float, shortest: float) -> Any:
 @Kernel
 def propose(block: Block) -> int:
     tables, n, size = tables_of(block), block.n, len(block.on)
-    start, end, rows = block.work[:size], block.work[2 * size :], block.work[4 * size :]
+    start, end, own = block.work[:size], block.work[2 * size :], block.work[4 * size :]
     fill_normal(block.streams, block.work[size:], size, n)
-    fill_uniform(block.streams, rows[_JITTER], n)
+    fill_uniform(block.streams, own[_JITTER], n)
     for j, slot in enumerate(tables.slots):
         transform_row(slot.kind, slot.a, slot.b, 0.0, block.x[slot.coordinate], start[j], block.ratio, n)
 
-    stage = rows[_STAGE]
+    stage = own[_STAGE]
     fill_row(stage, _WAITING, n)
     for level in range(LEVELS):
         if not _run(block, tables, _WAITING, level):
@@ -87,13 +72,13 @@ def propose(block: Block) -> int:
         for w in range(n):
             stage[w] = _DONE if stage[w] == _ARRIVED else stage[w]
 
-    fill_row(rows[_LOG_SLOPE], 0.0, n)
+    fill_row(own[_LOG_SLOPE], 0.0, n)
     for j, slot in enumerate(tables.slots):
         invert_row(slot.kind, slot.a, slot.b, 0.0, end[j], block.y[slot.coordinate], n)
         if slot.kind:
-            transform_row(slot.kind, slot.a, slot.b, 0.0, block.y[slot.coordinate], rows[_SPARE], rows[_LOG_SLOPE], n)
+            transform_row(slot.kind, slot.a, slot.b, 0.0, block.y[slot.coordinate], own[_SPARE], own[_LOG_SLOPE], n)
     for w in range(n):
-        block.ratio[w] -= rows[_LOG_SLOPE, w]
+        block.ratio[w] -= own[_LOG_SLOPE, w]
         block.live[w] &= stage[w] == _DONE
     return OK
 
@@ -102,10 +87,10 @@ def propose(block: Block) -> int:
 def _run(block: Block, tables: Tables, stage: int, level: int) -> bool:
     """Trajectories at one level: forwards for the waiting walkers, or back for those that have arrived."""
     settings, size, picked, count = tables.settings[0], len(block.on), block.picked, 0
-    rows, forwards = block.work[4 * size :], stage == _WAITING
+    own, forwards = block.work[4 * size :], stage == _WAITING
     for w in range(block.n):
         picked[count] = w
-        count += rows[_STAGE, w] == stage
+        count += own[_STAGE, w] == stage
     time = duration(block.step, settings.length, settings.shortest)
     steps, finer = max(math.ceil(time / settings.step), 2), REFINEMENT**level
     step, steps = time / (steps * finer), min(steps * finer, max(steps * MOST_REFINED, FEW_STEPS))
@@ -115,13 +100,13 @@ def _run(block: Block, tables: Tables, stage: int, level: int) -> bool:
         n = min(settings.width, count - low)
         width = -(-n // LANES) * LANES
         group, walkers = (
-            group_at(address_of(rows[_STAGE + 1 :]), width, block.dim, size, settings),
+            group_at(address_of(own[_STAGE + 1 :]), width, block.dim, size, settings),
             picked[low : low + n],
         )
         for w in range(width):
             walker = walkers[min(w, n - 1)]
-            group.lanes[WALKER, w] = walker
-            group.lanes[STEP, w] = step * (1.0 - STEP_JITTER * rows[_JITTER, walker]) if w < n else 0.0
+            group.lanes[rows.WALKER, w] = walker
+            group.lanes[rows.STEP, w] = step * (1.0 - STEP_JITTER * own[_JITTER, walker]) if w < n else 0.0
         for j in range(block.dim if size < block.dim else 0):
             _gather(block.x[j], group.position[j], walkers, 1.0)
         for j, slot in enumerate(tables.slots):
@@ -130,9 +115,9 @@ def _run(block: Block, tables: Tables, stage: int, level: int) -> bool:
         if not integrate(block, tables, group, n, steps, forwards, forwards and level == LEVELS - 1):
             return False
         for w, walker in enumerate(walkers):
-            block.gradients[0] += int(group.lanes[CALLS, w])
-            if not forwards and group.lanes[ALIVE, w]:  # the way back would have taken this longer step
-                rows[_STAGE, walker], block.live[walker] = _DONE, 0
+            block.gradients[0] += int(group.lanes[rows.CALLS, w])
+            if not forwards and group.lanes[rows.ALIVE, w]:  # the way back would have taken this longer step
+                own[_STAGE, walker], block.live[walker] = _DONE, 0
         if forwards:
             _arrive(block, tables, group, walkers, level)
     return True
@@ -155,12 +140,14 @@ def _arrive(block: Block, tables: Tables, group: Group, walkers: np.ndarray, lev
             walker = np.uint64(walkers[w])
             last_position[walker], last_momentum[walker] = position[w], momentum[w]
     for w, walker in enumerate(walkers):
-        if not lanes[ALIVE, w]:
-            walled = lanes[WALLS, w] > 0 or (level > 0 and block.statistic[walker] == WALLED)
-            block.statistic[walker] = WALLED if walled else DIVERGED + int(lanes[PLACE, w])
+        if not lanes[rows.ALIVE, w]:
+            walled = lanes[rows.WALLS, w] > 0 or (level > 0 and block.statistic[walker] == WALLED)
+            block.statistic[walker] = WALLED if walled else DIVERGED + int(lanes[rows.PLACE, w])
             continue
         block.work[4 * size + _STAGE, walker] = _ARRIVED
-        block.statistic[walker] = REFINED if level else ROUGH_RUN if lanes[ROUGHNESS, w] > SMOOTH else SMOOTH_RUN
-        block.ratio[walker] += lanes[FIRST_KINETIC, w] - lanes[AT_END, w]
+        block.statistic[walker] = REFINED if level else ROUGH_RUN if lanes[rows.ROUGHNESS, w] > SMOOTH else SMOOTH_RUN
+        block.ratio[walker] += lanes[rows.FIRST_KINETIC, w] - lanes[rows.AT_END, w]
         if slack:
-            block.ratio[walker] += LOOSE_ALLOWANCE + slack * (lanes[MOST_KINETIC, w] - lanes[LEAST_KINETIC, w])
+            block.ratio[walker] += LOOSE_ALLOWANCE + slack * (
+                lanes[rows.MOST_KINETIC, w] - lanes[rows.LEAST_KINETIC, w]
+            )

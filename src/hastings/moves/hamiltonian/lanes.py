@@ -80,6 +80,7 @@ _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.lt, _less)  # 1 or 0, and 0 beside a NaN
+_define(operator.gt, lambda builder, a, b: _less(builder, b, a))
 
 
 def _element(context: Any, builder: Any, kind: Any, rows: Any, row: Any, first: Any) -> Any:

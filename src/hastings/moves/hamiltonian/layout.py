@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 from hastings.engine.block import Block
 from hastings.engine.pointers import address_of, at
 from hastings.jit import inline
+from hastings.moves.hamiltonian import rows
 
 
 def _record(whole: str, real: str) -> np.dtype:
@@ -30,12 +31,6 @@ SUSPECT = _record("slot", "centre spread")
 
 RANKS_AT_ONCE = 4
 """The rank is padded to a multiple of this, so that sums over the coordinates stay in registers."""
-
-# Rows with a number for each lane.
-STEP, ALIVE, INSIDE, POTENTIAL, KINETIC, AT_START, AT_END, FIRST_KINETIC = range(8)
-LAST_KINETIC, LAST_RISE, LEAST_ENERGY, MOST_ENERGY, LEAST_KINETIC, MOST_KINETIC = range(8, 14)
-ROUGHNESS, WALLS_IN_A_ROW, WALLS, FAILED, CALLS, LOG_MASS, PLACE, WALKER = range(14, 22)
-LANE_ROWS = 22
 
 
 class Tables(NamedTuple):
@@ -76,7 +71,7 @@ def pack(*tables: np.ndarray) -> np.ndarray:
 
 def group_rows(dim: int, size: int, settings: Any) -> int:
     followers, bounded, rank = (int(settings[name]) for name in ("followers", "bounded", "rank"))
-    return 2 * dim + 1 + 3 * bounded + size * (2 if followers else 1) + 2 * followers + rank + LANE_ROWS
+    return 2 * dim + 1 + 3 * bounded + size * (2 if followers else 1) + 2 * followers + rank + rows.COUNT
 
 
 _SETTINGS, _SLOT, _BOUND, _FOLLOWER, _SUSPECT = (kind.itemsize for kind in (SETTINGS, SLOT, BOUND, FOLLOWER, SUSPECT))
@@ -130,5 +125,5 @@ def group_at(address: int, width: int, dim: int, size: int, settings: Any) -> Gr
         at(local, (2 * settings.followers, width), np.float64),
         at(slopes, (2 * settings.bounded, width), np.float64),
         at(along, (settings.rank, width), np.float64),
-        at(along + 8 * width * settings.rank, (LANE_ROWS, width), np.float64),
+        at(along + 8 * width * settings.rank, (rows.COUNT, width), np.float64),
     )

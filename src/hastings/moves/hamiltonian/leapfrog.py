@@ -15,6 +15,7 @@ import numpy as np
 
 from hastings.jit import helper, inline
 from hastings.model.transforms import ABOVE, BETWEEN, IDENTITY
+from hastings.moves.hamiltonian import rows
 from hastings.moves.hamiltonian.lanes import (
     Lanes,
     absolute,
@@ -29,19 +30,7 @@ from hastings.moves.hamiltonian.lanes import (
     store,
     where,
 )
-from hastings.moves.hamiltonian.layout import (
-    ALIVE,
-    AT_END,
-    AT_START,
-    INSIDE,
-    KINETIC,
-    LOG_MASS,
-    POTENTIAL,
-    RANKS_AT_ONCE,
-    STEP,
-    Group,
-    Tables,
-)
+from hastings.moves.hamiltonian.layout import RANKS_AT_ONCE, Group, Tables
 
 LARGEST_LOG_MASS = 60.0
 """Of a follower, either way. The product of ``MASSES_AT_ONCE`` such masses is still a float."""
@@ -72,7 +61,7 @@ def find_scales(tables: Tables, group: Group, w: int) -> None:
         product = product * mass
         if j % MASSES_AT_ONCE == MASSES_AT_ONCE - 1:
             product, log_mass = spread(1.0), log_mass + log(product)
-    store(group.lanes, LOG_MASS, w, log_mass + log(product))
+    store(group.lanes, rows.LOG_MASS, w, log_mass + log(product))
 
 
 @helper
@@ -128,13 +117,13 @@ def drift(tables: Tables, group: Group, w: int, first: bool, last: bool) -> None
     """Move the position from one kick to the next, or half as far at either end of the trajectory."""
     position, momentum, scaled, local = group.position, group.momentum, group.scaled, group.local
     slots, directions, along, followers = tables.slots, tables.directions, group.along, tables.followers
-    half = 0.5 * load(group.lanes, STEP, w)
+    half = 0.5 * load(group.lanes, rows.STEP, w)
     time = half if first or last else half + half
     before = _move_drivers(tables, group, w, spread(0.0) if first else half)
     energy = spread(0.0)
     if len(followers):
         find_scales(tables, group, w)
-        energy = load(group.lanes, LOG_MASS, w)
+        energy = load(group.lanes, rows.LOG_MASS, w)
         for j in range(len(followers)):
             store(scaled, j, w, load(momentum, j, w) * load(local, 2 * j, w))
         for j in range(len(followers), len(directions)):
@@ -163,16 +152,16 @@ def drift(tables: Tables, group: Group, w: int, first: bool, last: bool) -> None
         energy = fma(own, velocity, energy)
 
     after = _move_drivers(tables, group, w, spread(0.0) if last else half)
-    store(group.lanes, AT_START, w, 0.5 * energy + before)
-    store(group.lanes, AT_END, w, 0.5 * energy + after)
-    store(group.lanes, KINETIC, w, 0.5 * (energy + before + after))
+    store(group.lanes, rows.AT_START, w, 0.5 * energy + before)
+    store(group.lanes, rows.AT_END, w, 0.5 * energy + after)
+    store(group.lanes, rows.KINETIC, w, 0.5 * (energy + before + after))
 
 
 @helper
 def untransform(tables: Tables, group: Group, w: int, dim: int) -> None:
     """Find the bounded coordinates' x. One that has left its bounds gets a harmless value, and its lane is marked."""
     position, slopes = group.position, group.slopes
-    inside, log_jacobian = load(group.lanes, ALIVE, w), spread(0.0)
+    inside, log_jacobian = load(group.lanes, rows.ALIVE, w), spread(0.0)
     for k, bound in enumerate(tables.bounds):
         u = load(position, dim + k, w)
         if bound.kind == IDENTITY:
@@ -194,8 +183,8 @@ def untransform(tables: Tables, group: Group, w: int, dim: int) -> None:
         store(position, bound.coordinate, w, where(within, x, bound.inside))
         store(slopes, 2 * k, w, slope)
         store(slopes, 2 * k + 1, w, pull)
-    store(group.lanes, INSIDE, w, inside)
-    store(group.lanes, POTENTIAL, w, 0.0 - log_jacobian)
+    store(group.lanes, rows.INSIDE, w, inside)
+    store(group.lanes, rows.POTENTIAL, w, 0.0 - log_jacobian)
 
 
 @helper
@@ -203,14 +192,14 @@ def kick(tables: Tables, group: Group, w: int) -> None:
     """Add the gradient to the momentum. Outside the support, turn the momentum round instead."""
     gradient, momentum, lanes, beta = group.gradient, group.momentum, group.lanes, tables.settings[0].beta
     value = load(gradient, 0, w)
-    inside = load(lanes, INSIDE, w) * (absolute(value) < np.inf)
-    store(lanes, INSIDE, w, inside)
-    store(lanes, POTENTIAL, w, where(inside, load(lanes, POTENTIAL, w) - beta * value, np.nan))
+    inside = load(lanes, rows.INSIDE, w) * (absolute(value) < np.inf)
+    store(lanes, rows.INSIDE, w, inside)
+    store(lanes, rows.POTENTIAL, w, where(inside, load(lanes, rows.POTENTIAL, w) - beta * value, np.nan))
     for k, bound in enumerate(tables.bounds):
         pull = load(group.slopes, 2 * k + 1, w) * (1.0 / beta)
         row = 1 + bound.coordinate
         store(gradient, row, w, fma(load(gradient, row, w), load(group.slopes, 2 * k, w), pull))
-    time = beta * load(lanes, STEP, w)
+    time = beta * load(lanes, rows.STEP, w)
     for j, slot in enumerate(tables.slots):
         old = load(momentum, j, w)
         store(
