@@ -18,13 +18,22 @@ def reference(name):
     return DATA / name
 
 
+def reference_module(name):
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, reference(f"{name}.py"))
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
 def posteriors():
     """The ten reference posteriors, by name."""
-    if "posteriors" not in sys.modules:
-        spec = importlib.util.spec_from_file_location("posteriors", reference("posteriors.py"))
-        sys.modules["posteriors"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["posteriors"])
-    return sys.modules["posteriors"].MODELS
+    return reference_module("posteriors").MODELS
+
+
+def hard_cases():
+    """Targets on which a sampler can look converged and be wrong, by name."""
+    return reference_module("hard").CASES
 
 
 def assert_mean(values, expected, errors=4.5):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hastings.model.space import Space
+from hastings.search.rays import list_names
 
 RUNAWAY = 1e9
 """Walkers that spread to so many times their usual size are not merely leaving a poor start."""
@@ -10,6 +11,8 @@ DRAGGED = 1e4
 """A coordinate that has spread so far is named beside one that has run away."""
 HUGE = 1e100
 """Not far beyond this, or its inverse, a square leaves the range of a float."""
+LEAST_GAP, LOST_SHARE = 1e-280, 0.002
+"""If so many draws are this near a bound, as many more would lie beyond the smallest float."""
 QUARTILE_POINTS = 512
 """Enough for an interquartile range to about 5%."""
 
@@ -41,17 +44,22 @@ def spread(x: np.ndarray) -> np.ndarray:
 
 def runaway(space: Space, x: np.ndarray, usual: np.ndarray) -> str | None:
     """The problem, if the ``(n, dim)`` points have spread far beyond their usual size, or sunk into a bound."""
-    gap = np.median(np.minimum(x - space.low, space.high - x), axis=0)
-    sunk = (gap < usual / HUGE) & ~space.discrete
-    gone = ~(spread(x) < RUNAWAY * usual) | ~(np.abs(x).max(axis=0) < HUGE) | sunk
-    return describe_runaway(space, gone | (spread(x) > DRAGGED * usual)) if gone.any() else None
+    gone = ~(spread(x) < RUNAWAY * usual) | ~(np.abs(x).max(axis=0) < HUGE)
+    if gone.any():
+        return describe_runaway(space, gone | (spread(x) > DRAGGED * usual))
+    gaps = np.minimum(x - space.low, space.high - x)
+    sunk = (np.median(gaps, axis=0) < usual / HUGE) | (np.mean(gaps < LEAST_GAP, axis=0) > LOST_SHARE)
+    if not (sunk := sunk & ~space.discrete).any():
+        return None
+    return (
+        f"The walkers sink into a bound of {list_names(space, sunk)}, nearer than floating point can follow. Sample "
+        "the logarithm of the distance from that bound, and check that the density has a finite integral there."
+    )
 
 
 def describe_runaway(space: Space, gone: np.ndarray) -> str:
-    names = [space.names[j] for j in np.flatnonzero(gone)]
-    listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
     return (
-        f"{listed} {'runs' if len(names) == 1 else 'run'} away: the density does not fall off in that direction, so "
-        "there is no law to sample. Give a proper prior or bounds. Check that the function returns a logarithm, uses "
-        "each parameter, and does not level off at a floor such as log(p + 1e-12)."
+        f"{list_names(space, gone)} {'runs' if gone.sum() == 1 else 'run'} away: the density does not fall off in that "
+        "direction, so there is no law to sample. Give a proper prior or bounds. Check that the function returns a "
+        "logarithm, uses each parameter, and does not level off at a floor such as log(p + 1e-12)."
     )

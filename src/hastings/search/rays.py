@@ -125,10 +125,15 @@ def _by_coordinate(rays: _Rays, space: Space, ends: np.ndarray, endless: np.ndar
     return Falloff(low, high, improper, index)
 
 
+def list_names(space: Space, chosen: np.ndarray) -> str:
+    names = [space.names[j] for j in np.flatnonzero(chosen)]
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+
+
 def describe_improper(space: Space, improper: np.ndarray) -> str:
     found = np.flatnonzero(improper.any(axis=0))
     names = [space.names[j] for j in found]
-    listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    listed = list_names(space, improper.any(axis=0))
     (downwards, upwards), low, high = improper[:, found[0]], space.low[found[0]], space.high[found[0]]
     bound = low if downwards and np.isfinite(low) else high if upwards and np.isfinite(high) else None
     if bound is None:

@@ -1,6 +1,6 @@
 """Fits the bulk of the target: the crowd walks and is refitted in turn, until the fit stops gaining."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Bulk:
     fit: Fit
     draws: np.ndarray
     """Of the last window, ``(draws, rows, walkers)``."""
+    state: np.ndarray
+    """The crowd's, at its end."""
     ess: float
     rate: float
     """At which that window accepted independence proposals."""
@@ -56,7 +58,7 @@ def walk_window(pilot: PilotRun, fit: Fit, steps: int) -> Bulk:
     z = fit.standardise(fit.folded(draws)[:, :-1])
     watched = np.column_stack([z, np.log((z * z).sum(axis=1))]).reshape(len(draws), -1, dim + 1)
     ess = float(np.quantile(windows.effective_draws(watched.transpose(0, 2, 1)), 0.3))  # of a fairly slow coordinate
-    return Bulk(fit.with_tally(tally), draws, ess, independence_rate(tally))
+    return Bulk(fit.with_tally(tally), draws, pilot.crowd.state, ess, independence_rate(tally))
 
 
 def training_set(fit: Fit, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +104,7 @@ def _fit_bulk(pilot: PilotRun, fit: Fit, start: np.ndarray, nonlinear: bool) -> 
         fit, (x, judges) = bulk.fit, training_set(fit, bulk.draws)
         usual = np.maximum(np.abs(start) + 1, windows.spread(x)) if usual is None else usual
         if problem := windows.runaway(space, x, usual):
-            return Bulk(fit, bulk.draws, bulk.ess, bulk.rate, (problem,))
+            return replace(bulk, problems=(problem,))
         if pilot.crowd.step == last:
             break
         fit, gain = fit.with_draws(x, judges, bulk.ess, space, with_terms)
@@ -114,7 +116,7 @@ def _fit_bulk(pilot: PilotRun, fit: Fit, start: np.ndarray, nonlinear: bool) -> 
             with_terms, steps = nonlinear and (with_terms or not good), 2 * steps
     if pilot.steps and pilot.crowd.step < last:
         bulk = walk_window(pilot, fit, last - pilot.crowd.step)
-    return Bulk(fit, bulk.draws, bulk.ess, bulk.rate, _unresolved(fit, space))
+    return replace(bulk, fit=fit, problems=_unresolved(fit, space))
 
 
 def _unresolved(fit: Fit, space: Space) -> tuple[str, ...]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from hastings.covariance import invert_triangle
 from hastings.model.transforms import Transforms
+from hastings.moves.fitted.shapes import upright
 from hastings.moves.fitted.transport import push_forward
 
-WIDE_WEIGHT = 0.04
+WIDE_WEIGHT, WIDE_DF, WIDE_SCALE2 = 0.04, 5.0, 2.0
+"""The companion of each t: its share, its most degrees of freedom, and its scale² in those of the t."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,9 @@ class Component:
     linear: np.ndarray
     shift: np.ndarray
     log_spread: np.ndarray
-    skew: np.ndarray
-    """``(3, dim)``: skew, gain and offset."""
+    shape: np.ndarray
+    """``(4, dim)``: skew, tail, gain and offset."""
+    clip: np.ndarray
     terms: dict[int, list[Term]] = field(default_factory=dict)
     df: float = 7.0
     scale2: float = 1.0
@@ -59,7 +62,10 @@ class Component:
         The companion's tails bound π/q for any target with exponential tails. Heavier ones would offer the user's
         function absurd points.
         """
-        pairs = ((self.df, self.scale2, 1 - WIDE_WEIGHT), (min(self.df, 5.0), 2.0 * self.scale2, WIDE_WEIGHT))
+        pairs = (
+            (self.df, self.scale2, 1 - WIDE_WEIGHT),
+            (min(self.df, WIDE_DF), WIDE_SCALE2 * self.scale2, WIDE_WEIGHT),
+        )
         return [(df, scale2, math.log(weight) + t_constant(df, scale2, self.dim)) for df, scale2, weight in pairs]
 
     def pack(self, weight: float) -> np.ndarray:
@@ -69,7 +75,7 @@ class Component:
         columns = [order, transforms.kind[order], transforms.a[order], transforms.b[order]]
         columns += [self.centre, self.shift, self.log_spread]
         units = np.zeros(dim) if self.units is None else self.units
-        rows = np.column_stack([*columns, *self.skew, units, ends[:-1], ends[1:]])
+        rows = np.column_stack([*columns, *self.shape, units, self.clip, ends[:-1], ends[1:]])
         table = [(term.of_spread, *(*term.factors, *[3 * dim] * 3)[:3], term.coefficient) for term in terms]
         header = [math.log(weight), *self.laws[0], *self.laws[1], WIDE_WEIGHT]
         return np.concatenate([header, rows.ravel(), self.linear.ravel(), np.ravel(table)])
@@ -85,10 +91,8 @@ def ellipse(
     """s = centre + factor z, for a lower-triangular factor."""
     dim, spread = len(centre), np.diag(factor)
     linear = np.tril(-invert_triangle(factor) * spread[:, None], -1)
-    upright = np.array([np.zeros(dim), np.ones(dim), np.zeros(dim)])
-    return Component(
-        transforms, np.arange(dim) if order is None else order, centre, linear, np.zeros(dim), np.log(spread), upright
-    )
+    order = np.arange(dim) if order is None else order
+    return Component(transforms, order, centre, linear, np.zeros(dim), np.log(spread), upright(dim), np.zeros(dim))
 
 
 def factor_of(component: Component) -> np.ndarray:

@@ -20,8 +20,8 @@ from hastings.moves.fitted.fit import Fit
 _SHARES = (0.1, 0.2, 0.2, 0.2, 0.2)
 """Of each stratum's mass, that the next holds. The last has 1.6e-4 of the whole."""
 _SURE_STRATA = 3
-"""After so many, the probe ends if the floor has all but stopped rising, since π/q is then bounded."""
-_LEVELLED, _THIN = 0.3, 1.5
+"""After so many, a ``frugal`` probe ends if the floor has all but stopped rising, since π/q then seems bounded."""
+_LEVELLED, _THIN = 0.6, 1.5
 """In log units: a rise of the floor that counts as none, and a floor above the median that counts as thin."""
 _ORDINARY = 0.7
 """A walker has left once its log π/q is below this quantile of the crowd's."""
@@ -44,7 +44,7 @@ class Probe:
         return bool(self.floors[-1] > _THIN)
 
 
-def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int) -> Probe:
+def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int, frugal: bool) -> Probe:
     """From the crowd's ``draws``, with so many walkers and steps in each stratum."""
     floors, kept, tuning = [], [], fit.with_local_steps().tuning()
     log_weights = fit.log_weights(fit.folded(draws))
@@ -58,7 +58,8 @@ def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int
         draws = pilot.trials.walk(pilot.plan({**tuning, "floor": floors[-1]}), crowd, steps, _KEPT_DRAWS, seen=False)[1]
         kept.append(draws := draws[len(draws) // 2 :])
         log_weights = fit.log_weights(fit.folded(draws))
-        if len(floors) >= _SURE_STRATA and log_weights.max() < min(floors[-1] + 2 * _LEVELLED, median + _THIN):
+        levelled = log_weights.max() < min(floors[-1] + _LEVELLED, median + _THIN)
+        if frugal and levelled and len(floors) >= _SURE_STRATA:
             break
     return Probe(np.cumprod(_SHARES[: len(floors)]), np.array(floors) - median, np.array(kept), ordinary)
 

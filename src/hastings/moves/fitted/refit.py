@@ -23,6 +23,16 @@ MOST_NONLINEAR = 40
 SMALL = 10
 """Up to so many dimensions more recipes are affordable: the reverse order, and terms in the coordinates themselves."""
 _DFS = (3.0, 4.0, 6.0, 9.0, 14.0, 22.0, 40.0, 80.0, 200.0, 600.0)
+_DF_TOLERANCE = 0.01
+"""In log-density for each draw. The heaviest tail that is this near to the best is taken."""
+_FEWEST_POINTS, _MOST_TRIED, _MOST_GLANCED = 8, 3072, 2000
+"""To judge by; to try a recipe on, since only the best is fitted to all; and to choose transforms or a law by."""
+_ESS_FOR_TERMS = 8
+"""For each coordinate. With less, terms would fit the noise."""
+_NEAR_BOUND = 1e3
+"""In sd. The logarithm of the gap to a bound further off changes nothing."""
+_UNTRANSFORMED_GAIN, _SINGLE_GAIN, _ASINH_GAIN = 0.05, 0.03, 0.1
+"""In log-density for each draw, what must be gained: by leaving all bounds unmapped, by one change, and by an asinh."""
 
 Recipe = Callable[[np.ndarray, float], Component]
 
@@ -31,20 +41,25 @@ def refit(
     old: Component, x: np.ndarray, held_out: np.ndarray, effective: float, space: Space, with_terms: bool
 ) -> tuple[Component, float]:
     """The best fit, and the log-density that it gains on a held-out draw. ``with_terms`` allows terms."""
-    train, test = x[~held_out], x[held_out]
-    if min(len(train), len(test)) < 8:
+    train, test = _thinned(x[~held_out], _MOST_TRIED), x[held_out]
+    if min(len(train), len(test)) < _FEWEST_POINTS:
         return old, 0.0
     baseline = _score(old, test)
     best, top = None, baseline
     for recipe in _recipes(old, x, effective, space, with_terms):
         with contextlib.suppress(np.linalg.LinAlgError, ValueError):  # too few distinct draws for this recipe
-            score = _score(_with_tails(recipe(train, effective * len(train) / len(x)), train), test)
+            score = _score(_with_tails(recipe(train, min(effective * np.mean(~held_out), len(train))), train), test)
             if score > top:
                 best, top = recipe, score
     with contextlib.suppress(np.linalg.LinAlgError, ValueError):
         if best and np.isfinite((new := _with_tails(best(x, effective), x)).pack(1.0)).all():
             return replace(new, heavy=old.heavy), top - baseline
     return old, 0.0
+
+
+def _thinned(x: np.ndarray, most: int) -> np.ndarray:
+    """At a spacing that is no multiple of the number of walkers."""
+    return x if len(x) <= most else x[np.linspace(0, len(x) - 1, most).astype(int)]
 
 
 def _score(component: Component, x: np.ndarray) -> float:
@@ -55,13 +70,13 @@ def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, with
     dim = old.dim
     if not old.terms:
         yield partial(_nudge, old)
-    if effective < 2 * dim + 6:
+    if effective < 2 * dim + 6:  # too few for a covariance of its own
         return
     natural = np.arange(dim)
     plain, drawn_in = _choose_transforms(x, space, old.heavy)
     for transforms in (plain, drawn_in) if (plain.kind != drawn_in.kind).any() else (plain,):
         yield partial(_fresh, transforms, natural, False)
-        if with_terms and 1 < dim <= MOST_NONLINEAR and effective > 8 * dim:
+        if with_terms and 1 < dim <= MOST_NONLINEAR and effective > _ESS_FOR_TERMS * dim:
             with contextlib.suppress(np.linalg.LinAlgError):
                 orders = (_drivers_first(transforms.apply(x)[0]), old.order, natural, *[natural[::-1]] * (dim <= SMALL))
                 for order in dict.fromkeys(tuple(order) for order in orders):
@@ -89,30 +104,32 @@ def _fresh(
 def _with_tails(component: Component, x: np.ndarray) -> Component:
     """Fit the t's scale and degrees of freedom, and then err towards the heavier tail."""
     dim = component.dim
-    radius2 = (component.standardise(x[:: -(-len(x) // 1000)]) ** 2).sum(axis=1)
+    radius2 = (component.standardise(_thinned(x, _MOST_GLANCED)) ** 2).sum(axis=1)
     df, scale2 = np.array(_DFS)[:, None], np.full((len(_DFS), 1), np.median(radius2) / dim)
-    for _ in range(5):
+    for _ in range(5):  # of expectation-maximisation
         weights = (df + dim) / (df + radius2 / scale2)
         scale2 = (weights * radius2).sum(axis=1, keepdims=True) / (dim * weights.sum(axis=1, keepdims=True))
     scores = [t_constant(a, b, dim) for a, b in zip(_DFS, scale2[:, 0], strict=True)]
     scores -= (df[:, 0] + dim) / 2 * np.log1p(radius2 / (df * scale2)).mean(axis=1)
-    chosen = int(np.argmax(scores > np.max(scores) - 0.01))
+    chosen = int(np.argmax(scores > np.max(scores) - _DF_TOLERANCE))
     return replace(component, df=_DFS[chosen], scale2=float(scale2[chosen, 0]))
 
 
 def _choose_transforms(x: np.ndarray, space: Space, heavy: np.ndarray | bool) -> tuple[Transforms, Transforms]:
     """Those that make the draws most nearly normal: with asinh only where it must be, and also where it helps."""
-    x = x[:: -(-len(x) // 2000)]
+    x = _thinned(x, _MOST_GLANCED)
     low, middle, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
-    none, bounds = identity(space.dim), of_bounds(space, middle, 1e3 * x.std(axis=0))
+    none, bounds = identity(space.dim), of_bounds(space, middle, _NEAR_BOUND * x.std(axis=0))
     plain = bounds
     if bounds.kind.any():
         # A narrow ridge stays straight only if no coordinate is transformed, so try that before single changes.
-        start, other = (bounds, none) if _normality(bounds, x) + 0.05 > _normality(none, x) else (none, bounds)
-        plain = other.where(_gains(start, other, x) > 0.03, start)
+        start, other = (
+            (bounds, none) if _normality(bounds, x) + _UNTRANSFORMED_GAIN > _normality(none, x) else (none, bounds)
+        )
+        plain = other.where(_gains(start, other, x) > _SINGLE_GAIN, start)
     tails = of_tails(middle, np.maximum(high - low, 1e-300) / 2)
     plain = tails.where(heavy, plain)
-    return plain, tails.where(_gains(plain, tails, x) > 0.1, plain)
+    return plain, tails.where(_gains(plain, tails, x) > _ASINH_GAIN, plain)
 
 
 def _normality(transforms: Transforms, x: np.ndarray) -> float:

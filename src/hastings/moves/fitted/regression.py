@@ -1,4 +1,4 @@
-"""Fits the terms and the skews of a component, where an ellipse is not enough.
+"""Fits the terms of a component, where an ellipse is not enough.
 
 Each coordinate is regressed on those before it, with a spread that varies too. Terms are chosen stepwise, by tests that
 allow for the draws being correlated, and so worth fewer than their number.
@@ -10,11 +10,28 @@ from dataclasses import replace
 import numpy as np
 
 from hastings.moves.fitted.component import Component, Term
+from hastings.moves.fitted.shapes import fit_shapes
 from hastings.moves.fitted.transport import features
 
-MOST_TERMS = 24
-ROUNDS = 5
-_SKEWS = np.linspace(-0.75, 0.75, 21)
+_MOST_TERMS = 24
+"""For one coordinate. Each costs a product at every step."""
+_ROUNDS = 5
+"""Of fitting the mean and the spread in turn."""
+_MEAN_DEGREE, _SPREAD_DEGREE = 3, 2
+_LEAST_CLIP, _BEYOND = 6.0, 1.5
+"""Features are clipped at so many times the farthest draw, and never nearer than so many sd."""
+_ENTRY_DEVIANCE = 7.0
+"""A term must explain this much, and twice the logarithm of the number of features that it was picked from."""
+_EXIT = 0.8
+"""It leaves again below this share of that. The gap keeps the selection from cycling."""
+_OFFERED = 6
+"""Products that each round looks at closely."""
+_NORMAL_ENOUGH = 3.5
+"""A residual with less kurtosis has no spread left to explain."""
+_LOG_FLOOR, _FLOOR_GAIN = 0.3, 1.7
+"""Once residuals are standard, the floor under their squares' logarithm, and the factor that undoes its flattening."""
+_SCORING_STEPS, _MOST_SQUARE = 4, 25.0
+"""Of Fisher scoring, and the standardised square beyond which a draw pulls no harder."""
 
 Factors = tuple[int, ...]
 
@@ -22,37 +39,23 @@ Factors = tuple[int, ...]
 def regress(plain: Component, x: np.ndarray, effective: float, with_terms: bool) -> Component:
     """``plain`` is the ellipse of the points' own mean and covariance, and ``effective`` is their ESS."""
     whitened = np.ascontiguousarray(plain.standardise(x).T)
-    direct = (
-        None if plain.units is None else ((plain.transforms.apply(x)[0][:, plain.order] - plain.centre) / plain.units).T
-    )
+    residuals = whitened.copy()
+    sources = residuals
+    if plain.units is not None:
+        sources = ((plain.transforms.apply(x)[0][:, plain.order] - plain.centre) / plain.units).T
     worth = min(effective / len(x), 1.0)
     seen, mixing = np.empty((3 * plain.dim * with_terms, len(x))), np.eye(plain.dim)
-    shift, log_spread, skew, terms = plain.shift.copy(), plain.log_spread.copy(), plain.skew.copy(), {}
-    for i, residual in enumerate(whitened):
-        if with_terms and i and (found := _regress_one(residual, whitened[:i], seen[: 3 * i], worth)):
-            residual, (constant, *slopes), log_scale, terms[i] = found
+    shift, log_spread, terms = plain.shift.copy(), plain.log_spread.copy(), {}
+    for i in range(plain.dim * with_terms):
+        if i and (found := _regress_one(whitened[i], whitened[:i], seen[: 3 * i], worth)):
+            residuals[i], (constant, *slopes), log_scale, terms[i] = found
             unit = math.exp(plain.log_spread[i])
             mixing[i, :i], shift[i], log_spread[i] = np.negative(slopes), constant * unit, log_spread[i] + log_scale
-        skew[:, i] = _fit_skew(residual, effective)
-        if with_terms:
-            seen[3 * i : 3 * i + 3] = features(residual if direct is None else direct[i])
-    spread = np.exp(plain.log_spread)
+        seen[3 * i : 3 * i + 3] = features(sources[i], np.inf)
+    spread, clip = np.exp(plain.log_spread), np.maximum(_BEYOND * np.abs(sources).max(axis=1), _LEAST_CLIP)
     linear = np.tril(-(spread[:, None] * mixing / spread) @ (np.eye(plain.dim) - plain.linear), -1)
-    return replace(plain, linear=linear, shift=shift, log_spread=log_spread, skew=skew, terms=terms)
-
-
-def _fit_skew(e: np.ndarray, effective: float) -> tuple[float, float, float]:
-    """By maximum likelihood on a grid. A skew that the draws do not demand is left at 0."""
-    if abs(np.mean(e * e * e)) < 2.5 * math.sqrt(6 / effective):
-        return 0.0, 1.0, 0.0
-    e = e[:: -(-len(e) // 3000)]
-    root = np.sqrt(1 + e * e)
-    unskewed = e + _SKEWS[:, None] * root
-    scores = np.log1p(_SKEWS[:, None] * (e / root)).mean(axis=1) - np.log(unskewed.std(axis=1))
-    best = scores.argmax()
-    if not 2 * effective * (scores[best] - scores[len(_SKEWS) // 2]) > 6:
-        return 0.0, 1.0, 0.0
-    return _SKEWS[best], 1 / unskewed[best].std(), -unskewed[best].mean() / unskewed[best].std()
+    shape = fit_shapes(residuals, effective)
+    return replace(plain, linear=linear, shift=shift, log_spread=log_spread, shape=shape, clip=clip, terms=terms)
 
 
 def _regress_one(
@@ -60,20 +63,22 @@ def _regress_one(
 ) -> tuple[np.ndarray, np.ndarray, float, list[Term]] | None:
     """The standardised residual, the constant and slopes, the log spread's constant, and the terms, if any."""
     ones = np.ones((1, len(target)))
-    base, threshold = np.vstack([ones, earlier]), (7 + 2 * math.log(len(seen))) / worth
+    base, threshold = np.vstack([ones, earlier]), (_ENTRY_DEVIANCE + 2 * math.log(len(seen))) / worth
     of_mean: list[Factors] = []
     of_spread: list[Factors] = []
     rates, log_scale, e = np.zeros(1), np.zeros(len(target)), target
-    for round_ in range(ROUNDS + 1):
-        weight, before = np.exp(-log_scale), (set(of_mean), set(of_spread))
-        offered = _promising(seen, e, of_mean, 3, threshold) + [()] * bool(of_spread)
+    for round_ in range(_ROUNDS + 1):
+        weight, before = np.exp(-log_scale), set(of_mean)
+        offered = _promising(seen, e, of_mean, _MEAN_DEGREE, threshold) + [()] * bool(of_spread)
         of_mean, slopes, e = _select(base * weight, seen, of_mean, offered, target * weight, threshold)
-        if round_ == ROUNDS or (round_ and before[0] == set(of_mean) and np.mean(e**4) < 3.5 * np.mean(e**2) ** 2):
+        squares = e * e
+        normal = np.mean(squares * squares) < _NORMAL_ENOUGH * np.mean(squares) ** 2
+        if round_ == _ROUNDS or (round_ and before == set(of_mean) and normal):
             break
         # The logarithm of the squared residual is far less wild than the square, so it picks the terms of the spread.
-        excess = 0.5 * np.log(e * e + (0.3 if round_ else 1e-24))
-        excess = (excess - excess.mean()) * (1.7 if round_ else 1.0)
-        offered = _promising(seen, excess, of_spread, 2, threshold)
+        excess = 0.5 * np.log(squares + (_LOG_FLOOR if round_ else 1e-24))
+        excess = (excess - excess.mean()) * (_FLOOR_GAIN if round_ else 1.0)
+        offered = _promising(seen, excess, of_spread, _SPREAD_DEGREE, threshold)
         of_spread, rates, _ = _select(ones, seen, of_spread, offered, excess + log_scale, threshold)
         if not of_mean and not of_spread:
             return None
@@ -106,7 +111,7 @@ def _promising(seen: np.ndarray, e: np.ndarray, have: list[Factors], degree: int
     scores = (weighted @ plain.T) ** 2 / ((weighted * weighted) @ (plain * plain).T)
     scores[1 : len(plain) + 1] = np.tril(scores[1 : len(plain) + 1])
     offered: list[Factors] = []
-    for row, j in zip(*np.unravel_index(np.argsort(-scores, axis=None)[:6], scores.shape), strict=True):
+    for row, j in zip(*np.unravel_index(np.argsort(-scores, axis=None)[:_OFFERED], scores.shape), strict=True):
         stem = stems[row]
         if scores[row, j] > threshold / 4:
             offered += [(*stem, 3 * j + form) for form in range(3)]
@@ -144,9 +149,9 @@ def _select(
         worth = table[:-1, -1] ** 2 / np.abs(pivots) / (threshold * table[-1, -1] / len(target))
         weak = np.where(inside, worth, np.inf)[len(base) :]
         strong = np.where(~inside & (pivots > floor), worth, 0.0)[len(base) :]
-        if weak.min() < 0.8:
+        if weak.min() < _EXIT:
             sweep(len(base) + int(weak.argmin()))
-        elif strong.max() > 1 and inside.sum() < len(base) + MOST_TERMS:
+        elif strong.max() > 1 and inside.sum() < len(base) + _MOST_TERMS:
             sweep(len(base) + int(strong.argmax()))
         else:
             break
@@ -158,9 +163,9 @@ def _select(
 def _fit_spread(design: np.ndarray, residual: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """Fisher scoring for a normal residual whose log spread is ``rates @ design``."""
     projector = np.linalg.pinv(design @ design.T) @ design
-    for _ in range(4 if len(design) > 1 else 1):
+    for _ in range(_SCORING_STEPS if len(design) > 1 else 1):
         squares = (residual * np.exp(-rates @ design)) ** 2
         level = squares.mean()
-        rates = rates + projector @ (np.minimum(squares / level, 25.0) - 1) / 2 * (len(design) > 1)
+        rates = rates + projector @ (np.minimum(squares / level, _MOST_SQUARE) - 1) / 2 * (len(design) > 1)
         rates[0] += math.log(level) / 2
     return rates

@@ -22,6 +22,8 @@ _PROBE_CYCLES, _STEP_CYCLES = 1e7, 400
 """For one stratum of the first probe, and what a step costs beside its call."""
 _LATER_PROBES = 4
 """They follow a known fault, and are so many times as large."""
+_WINDOW = 3
+"""The steps of the window before a probe, in those of one stratum."""
 _FEWEST_WALKERS, _FEWEST_STEPS, _MOST_WALKERS = 32, 8, 256
 _BRIEF_RELEASE, _FULL_RELEASE = 128, 4096
 """In steps: enough to tell whether to refit, and enough to tell how long a run must be."""
@@ -58,7 +60,13 @@ def _probe_size(pilot: PilotRun, later: bool) -> tuple[int, int]:
 
 
 def probe_tails(pilot: PilotRun, bulk: Bulk, later: bool = False) -> Tails:
-    probe = split(pilot, bulk.fit, bulk.draws, *_probe_size(pilot, later))
+    """From a fresh window, if the fit has changed or calls are cheap. It is long, since a place where the fit ends at
+    a cliff is found only by a walker's coming upon it."""
+    (walkers, steps), dear = _probe_size(pilot, later), not pilot.trials.model.compiled[0]
+    if (later or not dear) and not pilot.steps:
+        calls = max(_WINDOW * walkers * steps, MOST_POINTS // 2)
+        bulk = walk_window(pilot, bulk.fit, max(calls // pilot.crowd.walkers, 16))
+    probe = split(pilot, bulk.fit, bulk.draws, walkers, steps, frugal=dear)
     return Tails(bulk, probe, release(pilot, bulk.fit, probe, bulk.fit.tuning(), _BRIEF_RELEASE) if probe.thin else [])
 
 
@@ -88,13 +96,15 @@ def fit_tails(pilot: PilotRun, tails: Tails) -> Tails:
         # The probe's draws are worth more than their ESS says, since nothing else shows where they lie.
         fit = fit.with_draws(x, judges, max(tails.bulk.ess, len(x) / 8), model.space, with_terms=True)[0]
 
-        calls = max(2 * math.prod(_probe_size(pilot, later=True)), MOST_POINTS // 2)
-        tried.append(tails := probe_tails(pilot, walk_window(pilot, fit, max(calls // pilot.crowd.walkers, 16)), True))
+        tried.append(tails := probe_tails(pilot, replace(tails.bulk, fit=fit), later=True))
         failures = 0 if tails.probe.floors.mean() < lowest - _PROGRESS else failures + 1
         lowest = min(lowest, tails.probe.floors.mean())
         if failures > _PATIENCE or tails.bulk.rate < tried[0].bulk.rate / 3:
             break
-    return min(tried, key=lambda each: each.probe.floors.mean()) if tails.are_slow(USUAL_ESS) else tails
+    if tails.are_slow(USUAL_ESS):
+        tails = min(tried, key=lambda each: each.probe.floors.mean())
+        pilot.crowd = replace(pilot.crowd, state=tails.bulk.state)  # later walkers may stand where that fit is thin
+    return tails
 
 
 def tail_remarks(pilot: PilotRun, tails: Tails) -> Remarks:

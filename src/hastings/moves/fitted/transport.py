@@ -7,8 +7,9 @@ The coordinates are taken in a fitted order, and each passes through three stage
    a few nonlinear terms, which straighten a banana and open a funnel. A term is a product of features of earlier
    coordinates: e itself, or a hinge (√(1 + e²) ± e)/2, which acts on one side only. The mean is in units of the spread,
    so deep in a funnel's neck only the linear shift is left, as in a hierarchical model. A fit may take its features
-   from the standardised s in place of e, which suits one curve that builds on another.
-3. Unskew: z = gain (e + skew √(1 + e²)) + offset.
+   from the standardised s in place of e, which suits one curve that builds on another. Features are clipped
+   beyond the draws that were fitted, so that the terms stay tame.
+3. Reshape: u = e + skew √(1 + e²) + offset, and z = gain u / (1 + tail u²)^¼, which makes exponential tails normal.
 
 The map is triangular (a Knothe-Rosenblatt map), so its Jacobian is a product and its inverse is as cheap.
 """
@@ -24,14 +25,12 @@ from hastings.engine.pointers import address_of, at
 from hastings.jit import cached, helper, inline
 from hastings.model.transforms import invert_row, transform_row
 
-CLIP = 6.0
-"""Terms see e only up to here, so that they stay tame where the fit had no draws."""
-
 # A component is: log weight; (df, scale², log constant) of the t and of its companion; the companion's weight;
 # then a row for each coordinate, the linear coefficients by rows, and the terms.
 LOG_WEIGHT, LAWS, HEADER = 0, 1, 8
-COORDINATE, KIND, A, B, CENTRE, SHIFT, LOG_SPREAD, SKEW, GAIN, OFFSET, UNIT, FIRST_TERM, LAST_TERM = range(13)
-ROW, TERM = 13, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
+COORDINATE, KIND, A, B, CENTRE, SHIFT, LOG_SPREAD, SKEW, TAIL, GAIN, OFFSET, UNIT, CLIP = range(13)
+FIRST_TERM, LAST_TERM = 13, 14
+ROW, TERM = 15, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
 SPARE_ROWS = 4
 _TILE = 72
 """Points that Python maps at a time. It keeps the rows in the cache, and is no power of two."""
@@ -69,24 +68,34 @@ def _regress(component: np.ndarray, i: int, scratch: np.ndarray, dim: int, n: in
 
 
 @inline
-def _hinges(e: Any) -> tuple[Any, Any, Any]:
-    clipped = np.minimum(np.maximum(e, -CLIP), CLIP)
+def _hinges(e: Any, clip: float) -> tuple[Any, Any, Any]:
+    clipped = np.minimum(np.maximum(e, -clip), clip)
     root = np.sqrt(1.0 + clipped * clipped)
     return clipped, 0.5 * (root + clipped), 0.5 * (root - clipped)
 
 
-features = _hinges.py_func
-"""The three features of a whole array of e."""
+@inline
+def _reshape(e: Any, skew: Any, tail: Any, gain: Any, offset: Any) -> tuple[Any, Any]:
+    """z, and dz/de."""
+    root = np.sqrt(1.0 + e * e)
+    u = e + skew * root + offset
+    inverse = 1.0 / (1.0 + tail * u * u)
+    factor = gain * np.sqrt(np.sqrt(inverse))
+    return factor * u, factor * (1.0 + skew * e / root) * (0.5 + 0.5 * inverse)
+
+
+features, reshape = _hinges.py_func, _reshape.py_func
+"""For whole arrays."""
 
 
 @helper
 def _features(component: np.ndarray, i: int, e: np.ndarray, scratch: np.ndarray, dim: int, n: int) -> None:
     if component[HEADER + ROW * (dim - 1) + LAST_TERM] > component[HEADER + ROW * i + LAST_TERM]:
         plain, up, down = scratch[dim + 3 * i], scratch[dim + 3 * i + 1], scratch[dim + 3 * i + 2]
-        unit = component[HEADER + ROW * i + UNIT]
+        unit, clip = component[HEADER + ROW * i + UNIT], component[HEADER + ROW * i + CLIP]
         source, factor = (scratch[i], 1.0 / unit) if unit else (e, 1.0)
         for w in range(n):
-            plain[w], up[w], down[w] = _hinges(factor * source[w])
+            plain[w], up[w], down[w] = _hinges(factor * source[w], clip)
 
 
 @helper
@@ -115,12 +124,11 @@ def log_density(
             for w in range(n):
                 z[w] = (s[w] - shift[w]) * inverse
         _features(component, i, z, scratch, dim, n)
-        skew, gain, offset = row[SKEW], row[GAIN], row[OFFSET]
-        if skew != 0.0:
+        skew, tail, gain, offset = row[SKEW], row[TAIL], row[GAIN], row[OFFSET]
+        if skew != 0.0 or tail != 0.0:
             for w in range(n):
-                root = math.sqrt(1.0 + z[w] * z[w])
-                log_q[w] += vmath.log_positive(gain * (1.0 + skew * z[w] / root))
-                z[w] = gain * (z[w] + skew * root) + offset
+                z[w], slope = _reshape(z[w], skew, tail, gain, offset)
+                log_q[w] += vmath.log_positive(slope)
         for w in range(n):
             radius2[w] = vmath.fma(z[w], z[w], radius2[w])
 
@@ -149,11 +157,13 @@ def pull_back(component: np.ndarray, z: np.ndarray, x: np.ndarray, on: np.ndarra
         row, s = component[HEADER + ROW * i :], scratch[i]
         _regress(component, i, scratch, dim, n)
         copy_row(z[i], s, n)
-        skew, gain, offset = row[SKEW], row[GAIN], row[OFFSET]
-        if skew != 0.0:
+        skew, tail, gain, offset = row[SKEW], row[TAIL], row[GAIN], row[OFFSET]
+        if skew != 0.0 or tail != 0.0:
             slack = 1.0 - skew * skew
             for w in range(n):
-                t = (s[w] - offset) * (1.0 / gain)
+                v = s[w] * (1.0 / gain)
+                half = 0.5 * tail * v * v
+                t = v * math.sqrt(half + math.sqrt(1.0 + half * half)) - offset
                 s[w] = (t - skew * math.sqrt(t * t + slack)) * (1.0 / slack)
         if not row[UNIT]:
             _features(component, i, s, scratch, dim, n)

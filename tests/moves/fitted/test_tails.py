@@ -1,0 +1,80 @@
+"""The map of a component, and what is done where a fit is thin."""
+
+import numpy as np
+import pytest
+from generated_targets import errors_off, generate
+from scipy import stats
+from support import hard_cases
+
+import hastings as hs
+from hastings.covariance import triangle
+from hastings.diagnostics.strata import Stratum, slowest
+from hastings.model.transforms import identity
+from hastings.moves.fitted import tails
+from hastings.moves.fitted.component import ellipse
+from hastings.moves.fitted.regression import regress
+
+
+def fitted_to(x):
+    plain = ellipse(identity(x.shape[1]), x.mean(axis=0), triangle((x - x.mean(axis=0)).T / np.sqrt(len(x))))
+    return regress(plain, x, len(x), with_terms=True)
+
+
+def test_a_fit_makes_a_skewed_funnel_with_heavy_tails_nearly_normal():
+    rng = np.random.default_rng(0)
+    a = rng.gumbel(size=6000)
+    x = np.column_stack([a, a * a + rng.laplace(size=6000), np.exp(a / 2) * rng.normal(size=6000)])
+    z = fitted_to(x).standardise(x)
+    assert np.abs(stats.skew(z)).max() < 0.3 and np.abs(stats.kurtosis(z)).max() < 0.6
+    assert np.abs(np.corrcoef(np.hstack([z, z * z]).T)[[0, 0, 3], [1, 5, 5]]).max() < 0.06
+
+
+def test_a_fitted_density_integrates_to_one():
+    rng = np.random.default_rng(0)
+    a = rng.gumbel(size=4000)
+    component = fitted_to(np.column_stack([a, 0.1 * a * a + rng.laplace(size=4000)]))
+    assert component.terms and component.shape[0].any() and component.shape[1].any()
+    u = np.linspace(-7, 7, 1401)
+    points = np.stack(np.meshgrid(np.sinh(u), np.sinh(u)), axis=-1).reshape(-1, 2)
+    cells = np.outer(np.cosh(u), np.cosh(u)).ravel() * 0.01**2
+    assert np.exp(component.log_density(points)) @ cells == pytest.approx(1, abs=2e-3)
+
+
+def test_a_slow_region_counts_by_its_mass_its_stay_and_the_errors_claimed():
+    strata = [Stratum(0.1, 5, ""), Stratum(0.004, 15, ""), Stratum(0.0008, 100, "")]
+    assert slowest(strata).steps < 1000
+    assert slowest(strata, ess=100_000) == strata[2]
+    assert slowest([*strata[:2], Stratum(0.0008, 1000, "")]).mass == 0.0008
+
+
+def test_a_neck_that_the_fit_is_not_allowed_to_learn_fails_the_verdict(monkeypatch):
+    monkeypatch.setitem(tails._MOST_REFITS, True, 0)
+    monkeypatch.setattr("hastings.moves.fitted.refit.MOST_NONLINEAR", 0)
+    case = hard_cases()["hierarchy"]
+    with pytest.warns(hs.ConvergenceWarning, match="too short to enter"):
+        hs.sample(case.logp, case.init, bounds=case.bounds, move=hs.moves.Fitted(), draws=2000, seed=1)
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_generated_targets(seed):
+    """One of each kind but the period, which the search's tests have."""
+    _, case = generate(seed)
+    run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=1)
+    assert run.converged
+    for name, (gap, error) in errors_off(run, case.truths).items():
+        assert abs(gap) < 4.5 * error, name
+
+
+@pytest.mark.parametrize(
+    "name", ["nightly", "narrow mode, 10-D", "band", "five lines", "product", "thin ridge", "hierarchy", "free phase"]
+)
+def test_hard_cases(name):
+    case = hard_cases()[name]
+    if not case.truths:
+        with pytest.warns(hs.ConvergenceWarning, match=r"x\[1\] runs away"):
+            hs.sample(case.logp, case.init, bounds=case.bounds, seed=1)
+        return
+    run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=1)
+    assert run.converged
+    for truth, (gap, error) in errors_off(run, case.truths).items():
+        assert abs(gap) < 5 * error, truth
