@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hastings.errors import ConvergenceWarning, HastingsError, SlowWarning
 
 if TYPE_CHECKING:
-    from hastings import diagnostics, moves, particles, proposals, targets, testing
+    from hastings import diagnostics, moves, params, particles, proposals, targets, testing
     from hastings.auditing import audit
     from hastings.exact import transition_matrix
     from hastings.markov import MarkovChain
@@ -25,6 +25,7 @@ __all__ = [
     "diagnostics",
     "load",
     "moves",
+    "params",
     "particles",
     "proposals",
     "sample",

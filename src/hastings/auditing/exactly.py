@@ -20,7 +20,11 @@ MOST_STATES = 5000
 def decide(bench: Bench, log_density: Callable[..., Any], bounds: Any) -> tuple[Check, list[Finding]] | None:
     """None for any other move or space, or a noisy target."""
     program, space = bench.program, bench.space
-    if program.tempered or not all(isinstance(part.proposal, Table | Lattice) for part in program.parts):
+    if (
+        space.layout
+        or program.tempered
+        or not all(isinstance(part.proposal, Table | Lattice) for part in program.parts)
+    ):
         return None
     axes = [_values(bench, j) for j in range(space.dim)]
     if not 0 < math.prod(map(len, axes)) <= MOST_STATES:

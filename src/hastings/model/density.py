@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hastings.compile.call import Call
+from hastings.compile.call import Call, Port
 from hastings.compile.python import Density, Vectorized, flatten
 from hastings.errors import InputError
+from hastings.model.named import on_columns, with_priors
 from hastings.model.space import Space
 from hastings.targets import Target, look_up
 
@@ -46,17 +47,35 @@ def describe_density(
     if isinstance(function, Target):
         function, data = function.function()
         args, vectorized = (*data, *args), False
+    if layout := space.layout:
+        own = own_density(function, args, kwargs, vectorized, space)
+        described = _describe(own, layout.columns(point))
+        return replace(described, density=with_priors(described.density, function, space))
     if labelled:
         function = _by_label(function, space.labels, vectorized)
     call = Call(function, (space.port,), args=args, kwargs=kwargs)
-    if vectorized:
-        return _describe_vectorized(Vectorized(call, ROLE, space.show), point)
-    density = Density(call, ROLE, space.show)
+    density = (Vectorized if vectorized else Density)(call, ROLE, space.show)
+    return _describe(density, point, len(space.labels) * labelled)
+
+
+def own_density(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any], vectorized: bool, space: Space
+) -> Density:
+    """The user's function alone, on the columns of named parameters."""
+    assert space.layout
+    port = Port(len(space.layout.column_names), integer=space.port.integer)
+    call = Call(on_columns(function, space.layout), (port,), args=args, kwargs=kwargs)
+    return (Vectorized if vectorized else Density)(call, ROLE, space.layout.show)
+
+
+def _describe(density: Density, point: np.ndarray, labels: int = 0) -> Described:
+    if isinstance(density, Vectorized):
+        return _describe_vectorized(density, point)
     result = density.raw(point)
-    require_finite(space, point[None], density.numbers(result, point))
+    require_finite(density, point[None], density.numbers(result, point))
     blobs = result[1:] if isinstance(result, tuple) else ()
-    if labelled and not blobs and len(space.labels) <= MOST_TABULATED:
-        return _tabulate(density, len(space.labels))
+    if not blobs and 0 < labels <= MOST_TABULATED:
+        return _tabulate(density, labels)
     if flatten(blobs) is None:
         note = "The log-density's blobs are not all numbers, so none is kept."
         warnings.warn(note, stacklevel=2)
@@ -65,7 +84,7 @@ def describe_density(
     return Described(_with_blobs(density, shapes), shapes, 1)
 
 
-def require_finite(space: Space, points: np.ndarray, values: np.ndarray) -> None:
+def require_finite(space: Space | Density, points: np.ndarray, values: np.ndarray) -> None:
     if (bad := ~np.isfinite(values)).any():
         raise InputError(
             f"The log-density is {values[bad][0]} at the start, {space.show(points[bad.argmax()])}. "

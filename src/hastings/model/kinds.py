@@ -1,4 +1,4 @@
-"""Which states there are. Only a move makes a coordinate discrete, so its kind is read from the moves and the start."""
+"""Which states there are. A coordinate's kind is read from its declaration, the moves and the start."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -8,6 +8,7 @@ import numpy as np
 from hastings.errors import InputError
 from hastings.jit import inline
 from hastings.model.space import Space, read_bounds, read_init, read_names
+from hastings.model.starts import hold_fixed
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,10 @@ def read_start(init: Any, bounds: Any, names: Any, labels: tuple[Any, ...]) -> t
     if labels and bounds is not None:
         raise InputError("Labelled states have no order, so they take no bounds.")
     zeros = np.zeros(len(names))
-    space = Space(names, scalar, *read_bounds(bounds, names), zeros, zeros, zeros > 0, labels)
+    space = Space(names, scalar, *read_bounds(bounds, names, may_fix=True), zeros, zeros, zeros > 0, labels)
     if (bad := ~np.isfinite(start).all(axis=1)).any():
         raise InputError(f"init must be finite, but holds {space.show(start[bad.argmax()])}.")
-    return space, start, each
+    return *hold_fixed(space, start), each
 
 
 def _read_labels(init: Any, labels: tuple[Any, ...]) -> tuple[np.ndarray, bool, bool]:
@@ -62,10 +63,13 @@ def settle(space: Space, start: np.ndarray, claims: list[list[Claim]]) -> tuple[
     """The space with each coordinate's kind, and the starts put exactly on its sites."""
     start = start.copy()
     unit, origin, listed = np.zeros(space.dim), np.zeros(space.dim), np.zeros(space.dim, bool)
+    owners = [each for each in space.layout.free for _ in range(each.size)] if space.layout else []
     for j, name in enumerate(space.names):
         if not claims[j]:
-            raise InputError(f"No move touches {name}, so it would stay at its start. Add a move with on={j}.")
-        unit[j], origin[j], listed[j] = _settle_one(name, claims[j], start[:, j], space.labels)
+            name, on = (owners[j].name, repr(owners[j].name)) if owners else (name, str(j))
+            raise InputError(f"No move touches {name}, so it would stay at its start. Add a move with on={on}.")
+        declared = [("its declaration", Values("integer"))] if owners and owners[j].form == "integer" else []
+        unit[j], origin[j], listed[j] = _settle_one(name, claims[j] + declared, start[:, j], space.labels)
     space = replace(space, unit=unit, origin=origin, listed=listed)
     if (outside := ~space.contains(start)).any():
         point = start[outside.argmax()]

@@ -10,8 +10,7 @@ import numpy as np
 
 from hastings.compile.call import Port
 from hastings.errors import InputError
-
-_MOST_SHOWN = 16
+from hastings.params.layout import MOST_SHOWN, Layout, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +26,10 @@ class Space:
     """True where a table lists a coordinate's values."""
     labels: tuple[Any, ...] = ()
     """What a scalar state's indices stand for, where its states are not numbers."""
+    layout: Layout | None = None
+    """What the coordinates stand for, where parameters are named or fixed."""
+    region: np.ndarray | None = None
+    """``(2, dim)``: the range of many draws from each coordinate's prior, or NaN where it has none."""
 
     @property
     def dim(self) -> int:
@@ -54,7 +57,32 @@ class Space:
         """The space of some coordinates alone."""
         arrays = (array[list(on)] for array in (self.low, self.high, self.unit, self.origin, self.listed))
         low, high, unit, origin, listed = arrays
-        return Space(tuple(self.names[j] for j in on), self.scalar, low, high, unit, origin, listed, self.labels)
+        names, region = tuple(self.names[j] for j in on), None if self.region is None else self.region[:, list(on)]
+        layout = self.layout if list(on) == list(range(self.dim)) else None
+        return Space(names, self.scalar, low, high, unit, origin, listed, self.labels, layout, region)
+
+    def read_block(self, block: Any, what: str = "on") -> tuple[int, ...]:
+        """The coordinates of the parameters that the user listed, without any that are fixed."""
+        if not (layout := self.layout) or block is None:
+            return read_block(block, self.names, what)
+        if isinstance(layout, Vector):
+            names = tuple(layout.places)
+            items = [names[j] for j in read_block(block, names, what)]
+        else:
+            items = list(block) if isinstance(block, list | tuple | np.ndarray) else [block]
+        found = []
+        for item in items:
+            if (coordinates := layout.coordinates_of(item)) is None:
+                whole = "which moves only with the rest of its parameter. Name that."
+                raise InputError(
+                    f"{what}= lists {item!r}, {whole if item in layout.column_names else layout.unknown(item)}"
+                )
+            found += coordinates
+        if not found or len(set(found)) < len(found):
+            raise InputError(
+                f"{what}={block!r} must list at least one parameter that is not fixed, and each only once."
+            )
+        return tuple(found)
 
     @property
     def port(self) -> Port:
@@ -63,12 +91,17 @@ class Space:
 
     def show_roughly(self, point: np.ndarray) -> str:
         """To four figures, and no more than fits in a sentence."""
-        shown = range(min(self.dim, _MOST_SHOWN))
+        if self.layout:
+            return self.layout.show(self.layout.columns(point), roughly=True)
+        shown = range(min(self.dim, MOST_SHOWN))
         return self.block(shown).show(np.array([float(f"{point[j]:.4g}") for j in shown])) + ", ..." * (
             self.dim > len(shown)
         )
 
     def show(self, point: np.ndarray) -> str:
+        if self.layout:
+            with np.errstate(all="ignore"):
+                return self.layout.show(self.layout.columns(point))
         if self.labels:
             return f"{self.names[0]} = {self.labels[int(point[0])]!r}"
         values = [int(v) if whole and v == int(v) else float(v) for v, whole in zip(point, self.integer, strict=True)]
@@ -109,7 +142,7 @@ def read_init(init: Any) -> tuple[np.ndarray, bool, bool]:
     return np.atleast_2d(points), points.ndim == 0, points.ndim == 2
 
 
-def read_bounds(bounds: Any, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+def read_bounds(bounds: Any, names: tuple[str, ...], may_fix: bool = False) -> tuple[np.ndarray, np.ndarray]:
     dim = len(names)
     if bounds is None:
         return np.full(dim, -np.inf), np.full(dim, np.inf)
@@ -126,7 +159,7 @@ def read_bounds(bounds: Any, names: tuple[str, ...]) -> tuple[np.ndarray, np.nda
         raise InputError(f"bounds has {len(table)} pairs. {usage}")
     low, high = np.broadcast_to(table, (dim, 2)).T.copy()
     for name, a, b in zip(names, low, high, strict=True):
-        if not a < b:
+        if not (a < b or (may_fix and a == b and math.isfinite(a))):
             raise InputError(f"The bounds of {name} are ({a}, {b}), but low must be below high.")
     return low, high
 

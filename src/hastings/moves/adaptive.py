@@ -15,6 +15,7 @@ from hastings.engine.plan import Update
 from hastings.errors import InputError
 from hastings.moves.base import ElementaryMove
 from hastings.proposals.base import Site
+from hastings.proposals.named import NamedBlock
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -42,7 +43,12 @@ class Adaptive(ElementaryMove):
         shapes = _shapes(adapter.tuning())
         first = _flatten(adapter.tuning(), shapes)
         given = site.call(self.propose, (Port(len(first)), space.port), site.size + 1, random=True)
-        flat = replace(given, function=_on_flat_tuning(self.propose, shapes))
+        own = (
+            NamedBlock.of(space.layout, site.on).drawing(self.propose, with_ratio=True)
+            if space.layout
+            else self.propose
+        )
+        flat = replace(given, function=_on_flat_tuning(own, shapes))
         propose = _Propose(flat, f"{self.name}'s propose", space.show, first, shapes=shapes)
         result = propose.raw(first, site.start[0], rng=np.random.default_rng(0))
         if not isinstance(result, tuple) or [np.size(item) for item in result] != [site.size, 1]:

@@ -40,6 +40,11 @@ class ElementaryMove(Move):
         """Whether the library answers for it. Any other move is audited in warm-up."""
         return is_built_in(self)
 
+    @property
+    def in_any_coordinates(self) -> bool:
+        """Whether it needs no meaning in its coordinates, so that they may be a named parameter's transform."""
+        return self.built_in
+
     def values(self, site: Site) -> list[Values]:
         """For each coordinate of the block. The site's space is still all real when this is asked."""
         return [Values("real")] * site.size

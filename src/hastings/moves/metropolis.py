@@ -14,6 +14,7 @@ from hastings.model.kinds import Values
 from hastings.moves.base import ElementaryMove, is_built_in
 from hastings.proposals import Custom, Proposal
 from hastings.proposals.base import Site
+from hastings.proposals.walk import Walk
 
 RULES = {"metropolis": METROPOLIS, "barker": BARKER}
 
@@ -34,11 +35,16 @@ class ProposalMove(ElementaryMove):
     def built_in(self) -> bool:
         return is_built_in(self) and is_built_in(self.proposal) and not isinstance(self.proposal, Custom)
 
+    @property
+    def in_any_coordinates(self) -> bool:
+        return isinstance(self.proposal, Walk)
+
     def values(self, site: Site) -> list[Values]:
         return self.proposal.values(site)
 
     def functions(self, site: Site) -> tuple[Function, ...]:
-        return self.proposal.functions(site)
+        """A draw that is always accepted needs no Hastings term, not even a Jacobian."""
+        return self.proposal.functions(site)[: 1 if self.accept_rule == FORCED else None]
 
     def adapter(self, site: Site) -> Adapter:
         tunable = self.proposal.tunable(site)

@@ -12,11 +12,12 @@ from hastings.compile.python import Function
 from hastings.engine.plan import Choice, Operation, Plan, Swap, Update, map_updates
 from hastings.errors import InputError
 from hastings.model.kinds import Claim, settle
-from hastings.model.space import Space, read_block
+from hastings.model.space import Space
 from hastings.moves.base import ElementaryMove, Move
 from hastings.moves.compositions import Cycle, Mixture, Tempering, descend
-from hastings.proposals import Proposal
+from hastings.proposals import Custom, Proposal
 from hastings.proposals.base import Site
+from hastings.proposals.named import NamedBlock
 
 MOST_PARTS = 10_000
 
@@ -109,7 +110,7 @@ def _operations(move: Move, parts: Iterator[BoundMove], tunings: Tunings, rung: 
 
 def bind(move: Move, site: Site) -> Program:
     """Check a move against the space and the starts of ``site``, which covers every coordinate."""
-    listed = list(_list_parts(move, site.space.names))
+    listed = list(_list_parts(move, site.space))
     claims: list[list[Claim]] = [[] for _ in site.space.names]
     for inner, name, on, _ in listed:
         for j, values in zip(on, inner.values(replace(site, on=on)), strict=True):
@@ -127,15 +128,27 @@ def bind(move: Move, site: Site) -> Program:
     return Program(move, site, tuple(parts))
 
 
-def _list_parts(move: Move, names: tuple[str, ...]) -> Iterator[tuple[ElementaryMove, str, tuple[int, ...], bool]]:
+def _list_parts(move: Move, space: Space) -> Iterator[tuple[ElementaryMove, str, tuple[int, ...], bool]]:
     """Each with its name, its block, and whether it is tempered."""
     elementary = ((inner, above) for inner, above in descend(move) if isinstance(inner, ElementaryMove))
     for number, (inner, above) in enumerate(elementary, 1):
         if number > MOST_PARTS:
             raise InputError(f"The move has more than {MOST_PARTS} parts. Move several coordinates in each.")
-        name, on = inner.title, read_block(inner.on, names)
-        if len(on) < len(names):
-            name += " on " + ", ".join(names[j] for j in on[:3]) + (", ..." if len(on) > 3 else "")
+        name, on = inner.title, space.read_block(inner.on)
+        names = _check_named(inner, NamedBlock.of(space.layout, on)) if space.layout else [space.names[j] for j in on]
+        if len(on) < space.dim:
+            name += " on " + ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         if any(isinstance(outer, Cycle | Mixture) for outer in above):
             name = f"{number}. {name}"
         yield inner, name, on, any(isinstance(outer, Tempering) for outer in above)
+
+
+def _check_named(move: ElementaryMove, block: NamedBlock) -> list[str]:
+    """The names of the parameters that the move acts on."""
+    for each in block.variables:
+        if each.transformed and not (move.in_any_coordinates or isinstance(getattr(move, "proposal", None), Custom)):
+            raise InputError(
+                f"{move.title} cannot move {each.name}, whose elements constrain each other. Use moves.Fitted, a "
+                "random walk such as proposals.Gaussian, proposals.Custom or moves.Gibbs."
+            )
+    return [each.name for each in block.variables]

@@ -14,6 +14,7 @@ from hastings.errors import InputError
 from hastings.model.gradient import Gradient
 from hastings.model.kinds import Values
 from hastings.model.space import Space
+from hastings.model.starts import Candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Site:
     """This and the next two are for a proposal that draws in bulk instead of from the walkers' streams."""
     walkers: int = 1
     rung: int = 0
+    candidates: Candidates | None = None
+    """Where some starts are to come from the priors. Warm-up picks among them."""
     gradient: Gradient | None = None
     """Of the log-density. A move that may use it lists it among its functions."""
 

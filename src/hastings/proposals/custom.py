@@ -1,20 +1,20 @@
 """A proposal that the user writes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.call import Port
+from hastings.compile.call import Call, Port
 from hastings.compile.python import Function, Pointwise
 from hastings.engine.block import ABORTED, NOT_INTEGER, OK, Block, Kernel, copy_row
 from hastings.engine.calls import ENTRY, call, call_live
 from hastings.engine.plan import Update
 from hastings.errors import InputError
 from hastings.model.kinds import Values
-from hastings.model.space import read_block
 from hastings.proposals.base import Proposal, Site
+from hastings.proposals.named import NamedBlock
 
 
 @Kernel
@@ -52,6 +52,7 @@ class Custom(Proposal):
     """``draw(rng, x)`` returns a candidate, and ``log_q(to, given)`` is its log-density up to a constant.
 
     On a block, ``x`` and ``given`` are the whole state, and the candidate and ``to`` are the block alone.
+    With named parameters, a state is a dict, and the candidate is one parameter's value or a dict of those it changes.
     ``discrete`` is true, or lists the coordinates of the state that are integers.
     """
 
@@ -73,23 +74,29 @@ class Custom(Proposal):
         if np.ndim(self.discrete) == 0 and not isinstance(self.discrete, str):
             integers = site.on if self.discrete else ()
         else:
-            integers = read_block(self.discrete, site.space.names, "discrete") if len(self.discrete) else ()
+            integers = site.space.read_block(self.discrete, "discrete") if len(self.discrete) else ()
         return [Values("integer" if j in integers else "any") for j in site.on]
 
     def functions(self, site: Site) -> tuple[Function, ...]:
         space, start = site.space, site.start[0]
         name = getattr(self.draw, "__name__", "draw")
         draw = Pointwise(site.call(self.draw, (space.port,), site.size, True), f"The move's {name}", space.show)
+        block = space.layout and NamedBlock.of(space.layout, site.on)
+        if block:
+            draw, example = block.checked(draw, start)
         value = draw.raw(start, rng=np.random.default_rng(0))
         drawn = draw.numbers(value, start)
         integer = space.integer[list(site.on)]
         if (drawn != np.floor(drawn))[integer].any():
             raise InputError(f"{draw.role} returned {value!r} at {space.show(start)}, but the states are integers.")
-        if self.log_q is None:
+        if self.log_q is None and not (block and block.transformed):
             return (draw,)
-        to = Port(site.size, np.ndim(value) == 0, bool(integer.all()))
-        return draw, Pointwise(site.call(self.log_q, (to, space.port), 1), "The move's log_q", space.show)
+        inputs = Port(site.size, np.ndim(value) == 0 and not block, bool(integer.all())), space.port
+        log_q = site.call(self.log_q, inputs, 1) if self.log_q else Call(float, inputs)
+        if block:
+            log_q = replace(log_q, function=block.weighing(self.log_q, example))
+        return draw, Pointwise(log_q, "The move's log_q", space.show)
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         integer = site.space.integer[list(site.on)].astype(float)
-        return Update(_propose, integer, work_rows=site.size + 2, correct=None if self.symmetric else _correct)
+        return Update(_propose, integer, work_rows=site.size + 2, correct=_correct if len(functions) > 1 else None)

@@ -1,7 +1,7 @@
 """Proposals taken from SciPy distributions, so that the draw and its density cannot disagree."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from hastings.engine.streams import fill_uniform
 from hastings.errors import InputError
 from hastings.model.kinds import Values
 from hastings.proposals.base import Proposal, Site
+from hastings.proposals.named import seeing_point
 
 PAGE = 2**16
 """About how many numbers ``Independent`` draws from SciPy at a time."""
@@ -195,7 +196,9 @@ class Conditional(Proposal):
         return [Values("integer" if is_discrete(self._at_start(site)[1]) else "real")] * site.size
 
     def _at_start(self, site: Site) -> tuple[Pointwise, Any]:
-        make = Pointwise(site.call(self.dist, (site.space.port,), 1), _Laws.role, site.space.show)
+        call, layout = site.call(self.dist, (site.space.port,), 1), site.space.layout
+        call = replace(call, function=seeing_point(self.dist, layout)) if layout else call
+        make = Pointwise(call, _Laws.role, site.space.show)
         law = make.raw(site.start[0])
         _check(law, "What Conditional's function returns")
         return make, law

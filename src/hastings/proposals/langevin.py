@@ -1,7 +1,7 @@
 """The Metropolis-adjusted Langevin step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from hastings.engine.streams import fill_normal
 from hastings.errors import InputError
 from hastings.jit import inline
 from hastings.proposals.base import Proposal, Site, Tunable, fit_scale, positive
+from hastings.proposals.named import NamedBlock
 from hastings.proposals.walk import displace
 
 # With y = x + L v and v = ξ + Lᵀg(x)/2, the way back needs the noise -(v + Lᵀg(y)/2). The rows of ``work`` hold v,
@@ -77,10 +78,15 @@ class Langevin(Proposal):
 
     def functions(self, site: Site) -> tuple[Function, ...]:
         space = site.space
-        gradient = Pointwise(site.call(self.gradient, (space.port,), space.dim), "Langevin's gradient", space.show)
+        call = site.call(self.gradient, (space.port,), space.dim)
+        if space.layout:
+            call = replace(
+                call, function=NamedBlock.of(space.layout, site.on).sloping(self.gradient), outputs=site.size
+            )
+        gradient = Pointwise(call, "Langevin's gradient", space.show)
         value = gradient.raw(site.start[0])
         if np.size(value) == site.size < space.dim:
-            gradient = Pointwise(site.call(self.gradient, (space.port,), site.size), gradient.role, space.show)
+            gradient = replace(gradient, call=replace(call, outputs=site.size))
         if not np.isfinite(gradient.numbers(value, site.start[0])).all():
             raise InputError(f"Langevin's gradient is {value} at the start, {space.show(site.start[0])}.")
         return (gradient,)

@@ -8,8 +8,8 @@ import numpy as np
 
 from hastings.diagnostics.problems import Problem
 from hastings.diagnostics.strata import Stratum, slowest
+from hastings.results.draws import Draws
 from hastings.results.facts import Facts
-from hastings.results.record import Record
 
 _LEAST_SHARE = 0.005
 """A lighter mode need not be reached. It is less than the error of a 1% tail can show."""
@@ -22,7 +22,8 @@ def learnt(facts: Facts, topic: str) -> Any:
     return facts.extras.get("move", {}).get(topic)
 
 
-def uncovered(facts: Facts, record: Record, ess: float) -> Iterator[Problem]:
+def uncovered(run: Draws, ess: float) -> Iterator[Problem]:
+    facts, record = run.facts, run.record
     draws, _, walkers = record.shape
     worst = slowest([Stratum(*each) for each in learnt(facts, "strata") or ()], ess)
     if draws and worst and (growth := worst.steps / (draws * walkers * facts.thin)) > 1:
@@ -30,6 +31,7 @@ def uncovered(facts: Facts, record: Record, ess: float) -> Iterator[Problem]:
     if draws and (sets := learnt(facts, "rivals")):
         spacing = -(-draws * walkers // _READ_DRAWS)
         x = np.column_stack([record.columns(j, j + 1)[::spacing].ravel() for j in range(len(facts.parameters))])
+        x = run.layout.state(x) if run.layout else x
         for modes in sets:
             z = (((x - mode["place"]) / mode["widths"]) @ np.array(mode["whitening"]) for mode in modes)
             heights = [mode["height"] - (each**2).sum(axis=1) / 2 for mode, each in zip(modes, z, strict=True)]

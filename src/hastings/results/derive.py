@@ -8,6 +8,8 @@ import numpy as np
 
 from hastings.compile.call import BLOCK_FUNCTION, Call, NotCompiled, Port
 from hastings.errors import DensityError
+from hastings.model.named import on_columns
+from hastings.params.layout import Layout
 from hastings.results.facts import Facts
 from hastings.results.record import Record
 
@@ -16,7 +18,7 @@ PROBES = 100
 BLOCK = 20_000
 
 
-def derive(fn: Callable[[Any], Any], record: Record, facts: Facts) -> np.ndarray:
+def derive(fn: Callable[[Any], Any], record: Record, facts: Facts, layout: Layout | None) -> np.ndarray:
     """``(draws, walkers)``: floats, or integers or booleans where the function gives nothing else."""
     points = record.columns(0, len(facts.parameters))
     draws, dim, walkers = points.shape
@@ -24,6 +26,8 @@ def derive(fn: Callable[[Any], Any], record: Record, facts: Facts) -> np.ndarray
     kinds: set[type] = set()
     if labels := facts.parameters[0].labels:
         fn = _by_label(fn, labels)
+    if layout:
+        fn = on_columns(fn, layout)
 
     def evaluate(places: np.ndarray) -> np.ndarray:
         values = np.empty(len(places))

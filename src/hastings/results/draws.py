@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hastings.errors import InputError
+from hastings.params.layout import Layout, read_layout
+from hastings.params.variables import Angles, Constant, Variable
+from hastings.results.angles import unwrapped
 from hastings.results.facts import Facts, Parameter
 from hastings.results.record import Record
 
@@ -43,6 +46,20 @@ class Draws:
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.facts.parameters]
 
+    @cached_property
+    def layout(self) -> Layout | None:
+        """How the columns make up the user's point, where parameters are named or fixed."""
+        return read_layout(self.facts.extras.get("layout"))
+
+    @property
+    def best(self) -> Any:
+        """The draw of highest log-density, in the form that the function receives."""
+        if not self.record.shape[0]:
+            raise InputError("The run has no draws yet, so none is the best: let it finish its warm-up.")
+        place = np.unravel_index(self.log_density.argmax(), self.log_density.shape)[::-1]
+        point = self._present(np.array([self._read(j)[place] for j in range(len(self.names))]))
+        return self.layout.from_columns(point) if self.layout else point[0] if self.facts.scalar else point
+
     @property
     def quantities(self) -> list[Parameter]:
         """The parameters, then the derived quantities."""
@@ -57,20 +74,35 @@ class Draws:
         return values[..., 0] if self.facts.scalar else values
 
     def __getitem__(self, name: str) -> np.ndarray:
-        """``(walkers, draws)`` of one parameter or derived quantity."""
+        """``(walkers, draws, *shape)`` of one parameter, one element of it, or a derived quantity."""
         if name in self._derived:
             return self._derived[name]
+        if self.layout and name in self._variables and name not in self._places:
+            variable, place = self._variables[name], self.layout.column_places[name]
+            if isinstance(variable, Constant):
+                return np.broadcast_to(variable.held, self.record.shape[::-2] + np.shape(variable.held))
+            return variable.from_columns(self.record.columns(place.start, place.stop).transpose(2, 0, 1))
         return _typed(self.column(name).T, self.facts.parameters[self._places[name]])
 
     def __contains__(self, name: str) -> bool:
-        return name in self._derived or name in self._places
+        return name in self._derived or name in self._places or name in self._variables
+
+    def columns_of(self, name: str) -> list[str]:
+        """The rows of the summary that a name stands for."""
+        return self._variables[name].column_names if name in self._variables else [name]
+
+    def on_line(self, name: str) -> np.ndarray:
+        """``column``, with an angle unwrapped about its mean."""
+        return unwrapped(self.column(name), *self._turns[name]) if name in self._turns else self.column(name)
 
     def column(self, name: str) -> np.ndarray:
         """``(draws, walkers)`` as it is stored: numbers, with a label as its index."""
         if name in self._derived:
             return self._derived[name].T
         if name not in self._places:
-            raise UnknownName(f"The run has no quantity {name!r}: it has {[*self.names, *self._derived]}.")
+            raise UnknownName(
+                f"The run has no quantity {name!r}: it has {[*(self._variables or self.names), *self._derived]}."
+            )
         return self._read(self._places[name])
 
     @cached_property
@@ -101,13 +133,23 @@ class Draws:
     def _places(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.names)}
 
+    @cached_property
+    def _variables(self) -> dict[str, Variable]:
+        return {each.name: each for each in self.layout.variables} if self.layout else {}
+
+    @cached_property
+    def _turns(self) -> dict[str, tuple[float, float]]:
+        """The limits of each column that is an angle."""
+        angles = (each for each in self._variables.values() if isinstance(each, Angles))
+        return {name: (each.low, each.high) for each in angles for name in each.column_names}
+
     def _in_turn(self, quantities: Iterable[Parameter]) -> Iterator[tuple[Parameter, np.ndarray]]:
-        """Each with its column as contiguous floats, which the next may overwrite. Short ones are read together."""
+        """Each ``on_line`` as contiguous floats, which the next may overwrite. Short ones are read together."""
         draws, _, walkers = self.record.shape
         batch, held = np.empty((max(1, BATCH // max(draws * walkers, 1)), draws, walkers)), range(0)
         for quantity in quantities:
-            if (place := self._places.get(quantity.name)) is None:
-                yield quantity, np.require(self.column(quantity.name), float, ["C", "W"])
+            if (place := self._places.get(quantity.name)) is None or quantity.name in self._turns:
+                yield quantity, np.require(self.on_line(quantity.name), float, ["C", "W"])
                 continue
             if place not in held:
                 held = range(place, min(place + len(batch), len(self._places)))

@@ -20,12 +20,15 @@ def to_arviz(run: Draws) -> Any:
     draws, _, walkers = run.record.shape
     dims, coords = ("chain", "draw"), {"chain": np.arange(walkers), "draw": np.arange(draws)}
     posterior: dict[str, Any] = {}
-    for quantity in run.quantities:
-        name = quantity.name.replace("/", "_")  # a slash would be a path in the tree
+    owners = {name: each.name for each in (run.layout.free if run.layout else ()) for name in each.column_names}
+    for whole, quantity in {owners.get(each.name, each.name): each for each in run.quantities}.items():
+        name = whole.replace("/", "_")  # a slash would be a path in the tree
         while name in coords or name in posterior:
             name += "_"
         labels = {"labels": [str(label) for label in quantity.labels]} if quantity.kind == "label" else {}
-        posterior[name] = (dims, run.column(quantity.name).T.astype(int) if labels else run[quantity.name], labels)
+        values = run.column(whole).T.astype(int) if labels else run[whole]
+        axes = {f"{name}_dim_{j}": np.arange(length) for j, length in enumerate(values.shape[2:])}
+        posterior[name] = xarray.DataArray(values, coords | axes, (*dims, *axes), attrs=labels)
     statistics: dict[str, Any] = {"lp": (dims, run.log_density)}
     for k, blob in enumerate(run.blobs):
         statistics[f"blob_{k}"] = ((*dims, *(f"blob_{k}_dim_{j}" for j in range(blob.ndim - 2))), blob)

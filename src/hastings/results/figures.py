@@ -23,6 +23,7 @@ def plot(run: Draws, summary: Summary, kind: str | None, names: str | Sequence[s
     if not run.record.shape[0]:
         raise InputError("The run has no draws to plot yet: let it finish its warm-up.")
     chosen, caption = shown(summary) if names is None else ([names] if isinstance(names, str) else list(names), "")
+    chosen = [column for name in chosen for column in run.columns_of(name)]
     if not 0 < len(chosen) <= MOST_NAMED:
         raise InputError(f"A figure holds 1 to {MOST_NAMED} quantities, not {len(chosen)}: give other names.")
     kinds = [kind] if kind else KINDS if len(chosen) > 1 else list(PANELS)
@@ -37,7 +38,7 @@ def shown(summary: Summary) -> tuple[list[str], str]:
 
 
 def quantity(run: Draws, summary: Summary, name: str) -> Quantity:
-    values = np.array(run.column(name), float, order="C")
+    values = np.array(run.on_line(name), float, order="C")
     parameter = next(parameter for parameter in run.quantities if parameter.name == name)
     if not (finite := np.isfinite(values)).all():
         values[~finite] = np.median(values[finite]) if finite.any() else 0

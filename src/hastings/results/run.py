@@ -24,6 +24,7 @@ from hastings.diagnostics.tails import (
 )
 from hastings.diagnostics.verdict import Verdict, judge
 from hastings.errors import InputError
+from hastings.results.angles import circular
 from hastings.results.coverage import describe_search, uncovered
 from hastings.results.draws import Draws
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
@@ -142,7 +143,9 @@ class Run(Draws):
         for quantity, values in self._in_turn(wanted):
             found = examinations.get(quantity.name) or examine(values, quantity.kind, room)
             found = replace(found, tail=self._tail(quantity.name, values, found))
-            self._estimates[quantity.name] = _labelled(estimate(values, quantity.kind, found, room), quantity)
+            figures = _labelled(estimate(values, quantity.kind, found, room), quantity)
+            turn = self._turns.get(quantity.name)
+            self._estimates[quantity.name] = circular(figures, values, *turn) if turn else figures
         estimates = {quantity.name: self._estimates[quantity.name] for quantity in self.quantities}
         blamed = (name for name, found in examinations.items() if found.problems)
         return Summary(estimates, tuple(self.problems), frozenset([*blamed, *self._derived]))
@@ -151,9 +154,9 @@ class Run(Draws):
         """``fn(x)`` at every draw, as ``(walkers, draws)``. It joins the summary, the plots and ``run[name]``."""
         from hastings.results.derive import derive
 
-        if not isinstance(name, str) or name in self.names:
+        if not isinstance(name, str) or name in self.names or name in self._variables:
             raise InputError(f"A derived quantity cannot be called {name!r}: give a string that names no parameter.")
-        self._derived[name] = derive(fn, self.record, self.facts).T
+        self._derived[name] = derive(fn, self.record, self.facts, self.layout).T
         self._estimates.pop(name, None)
         return self._derived[name]
 
@@ -213,7 +216,7 @@ class Run(Draws):
         judged = (parameter for parameter in self.facts.parameters if parameter.name not in constant)
         columns = ((parameter.name, parameter.kind, values) for parameter, values in self._in_turn(judged))
         verdict = judge(columns, len(self._places), map(self._read, [len(self.names)]))
-        return replace(verdict, shared=(*verdict.shared, *uncovered(self.facts, self.record, verdict.ess)))
+        return replace(verdict, shared=(*verdict.shared, *uncovered(self, verdict.ess)))
 
     @cached_property
     def _bounded(self) -> set[str]:

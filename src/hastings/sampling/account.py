@@ -11,7 +11,7 @@ from hastings.execution.jobs import Ledger
 from hastings.model.space import Space
 from hastings.moves.compositions import describe
 from hastings.moves.program import Program
-from hastings.results.facts import Facts, Ladder, Parameter, Part
+from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.sampling.checkpoint import Checkpoint
 from hastings.sampling.request import Request
 
@@ -20,7 +20,16 @@ def _parameters(space: Space) -> tuple[Parameter, ...]:
     if space.labels:
         return (Parameter(space.names[0], "label", space.labels),)
     kinds: Any = np.select([space.integer, space.discrete], ["integer", "lattice"], "real").tolist()
-    return tuple(Parameter(name, kind) for name, kind in zip(space.names, kinds, strict=True))
+    kind_of = dict(zip(space.names, kinds, strict=True))
+    names = space.layout.column_names if space.layout else space.names
+    return tuple(Parameter(name, kind_of.get(name, "real")) for name in names)
+
+
+def _about_space(space: Space) -> dict[str, Any]:
+    if not (layout := space.layout):
+        return {"bounded": [space.names[j] for j in np.flatnonzero(space.high - space.low < np.inf)]}
+    bounded = np.array(layout.column_names)[np.concatenate([each.bounded for each in layout.free])]
+    return {"bounded": bounded.tolist(), "layout": layout.to_plain()}
 
 
 def before_draws(request: Request, compiled: bool, warmup: Ledger, sampling: Ledger) -> Facts:
@@ -48,7 +57,7 @@ def before_draws(request: Request, compiled: bool, warmup: Ledger, sampling: Led
         gradient_evaluations=total.gradients,
         move=describe(request.program.move),
         notes=tuple(notes),
-        extras={**request.extras, "bounded": [space.names[j] for j in np.flatnonzero(space.high - space.low < np.inf)]},
+        extras=request.extras | _about_space(space),
     )
 
 
@@ -63,13 +72,29 @@ def with_draws(facts: Facts, program: Program, now: Checkpoint, plan: Plan) -> F
     return replace(
         facts,
         warmup=now.warmup,
-        parts=tuple(_part(op, rows) for op, rows in plan.split(now.tally) if isinstance(op, Update) and not op.replica),
+        parts=_parts(plan, now.tally),
         ladder=Ladder(now.tunings.betas, rates, int(swaps[-1, 1])) if program.tempered else None,
-        modes=remarks.modes,
+        modes=tuple(_in_columns(mode, program.space) for mode in remarks.modes),
         problems=remarks.problems,
         notes=(*facts.notes, *remarks.notes),
         extras=facts.extras | ({"move": dict(remarks.facts)} if remarks.facts else {}),
     )
+
+
+def _in_columns(mode: Mode, space: Space) -> Mode:
+    if not space.layout:
+        return mode
+    return replace(mode, location=tuple(space.layout.columns(np.array(mode.location)).tolist()))
+
+
+def _parts(plan: Plan, tally: np.ndarray) -> tuple[Part, ...]:
+    """An update that a step makes several times is one part."""
+    alike: dict[tuple[int, str, tuple[str, ...]], tuple[Update, np.ndarray]] = {}
+    for op, rows in plan.split(tally):
+        if isinstance(op, Update) and not op.replica:
+            key = op.part, op.name, op.statistics
+            alike[key] = op, rows + (alike[key][1] if key in alike else 0)
+    return tuple(_part(*each) for each in alike.values())
 
 
 def _part(update: Update, tally: np.ndarray) -> Part:

@@ -1,22 +1,25 @@
 """The process behind ``sample``: a crowd of walkers, from their starts through warm-up to their draws."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from hastings.adaptation.trials import SEEN, Trials
+from hastings.adaptation.warm_up import Warm
 from hastings.engine.plan import Plan
 from hastings.execution.jobs import Ledger
 from hastings.execution.runner import Runner
 from hastings.model.compiling import Disagreement, build_model, compare_near, warn_slow
+from hastings.params.layout import Layout
 from hastings.results.facts import Facts
 from hastings.results.run import Run
 from hastings.sampling import account
 from hastings.sampling.checkpoint import Checkpoint
 from hastings.sampling.process import Tick
 from hastings.sampling.request import Request
+from hastings.sampling.restarts import better_cuts, cut_again
 from hastings.sampling.warming import warm_crowd
 
 CHECK_GROWTH = 4
@@ -27,14 +30,21 @@ class CrowdProcess:
     def __init__(self, request: Request, in_python: set[int]) -> None:
         """``in_python`` numbers the functions that are not to be compiled."""
         self.request, self.in_python = request, in_python
-        self.walkers, self.columns = request.walkers, request.program.space.dim + request.described.density.rows[2]
+        space = request.program.space
+        self.walkers = request.walkers
+        self.columns = (
+            len(space.layout.column_names if space.layout else space.names) + request.described.density.rows[2]
+        )
+        self._asked = request
+        self._recut: dict[str, np.ndarray] = {}
+        """Once angles have been cut elsewhere: the new bounds, the starts, and the calls until then."""
         self._signature, self._compiling = request.signature, not in_python
         self._journal: dict[str, np.ndarray] = {}
         self._runner: Runner | None = None
         self._now: Checkpoint | None = None
 
     def identity(self) -> dict[str, Any]:
-        return self.request.identity() | {"compile": self._compiling}
+        return self._asked.identity() | {"compile": self._compiling}
 
     def warm_up(self, tick: Tick) -> None:
         while not (self._runner and self._now):
@@ -49,10 +59,24 @@ class CrowdProcess:
                 self.in_python.add(found.which)
                 self.close()
             else:
-                cost += Ledger(self.request.described.calls)
-                tally = self.request.program.plan(warm.tunings).empty_tally()
-                self._now = Checkpoint(warm.crowd, warm.tunings, warm.remarks, warm.crowd.step, cost, tally)
+                self._end_warm_up(warm, cost)
             self._journal = {}
+
+    def _end_warm_up(self, warm: Warm, cost: Ledger) -> None:
+        """If the mass straddles an angle's cut, warm up once more with the cut elsewhere."""
+        program = self.request.program
+        points = warm.crowd.state[: program.space.dim].T
+        if not self._recut and (low := better_cuts(program, points)) is not None:
+            self._cut_again({"cuts": low, "cut-start": points, "cut-calls": np.array(cost.evaluations)})
+            return
+        cost += Ledger(self.request.described.calls + int(self._recut.get("cut-calls", 0)))
+        tally = program.plan(warm.tunings).empty_tally()
+        self._now = Checkpoint(warm.crowd, warm.tunings, warm.remarks, warm.crowd.step, cost, tally)
+
+    def _cut_again(self, recut: dict[str, np.ndarray]) -> None:
+        self.close()
+        self._recut = recut
+        self.request = replace(self.request, program=cut_again(self.request.program, recut["cuts"], recut["cut-start"]))
 
     def _start_runner(self) -> Runner:
         model = build_model(self.request.program.space, self.request.functions, self.in_python)
@@ -78,7 +102,12 @@ class CrowdProcess:
         witnessed = self._signature.steps_wanted(now.crowd, 0 not in self.in_python) if self._signature else 0
         steps = min(steps, witnessed or steps)
         filled = (done % thin + steps) // thin
+        layout, columns = self.request.program.space.layout, out
+        if layout and not layout.is_plain:
+            out = np.empty((len(out) if filled == len(out) else filled + 1, self._runner.model.width, self.walkers))
         crowd, tally, cost = self._runner.advance(self._plan, now.crowd, steps, out[:filled], done, thin, False)
+        if layout and out is not columns:
+            _record(layout, out[:filled], columns[:filled])
         if filled == len(out) and done + steps >= CHECK_GROWTH * checked:
             compare_near(self._runner.model, out)
             checked = done + steps
@@ -89,11 +118,14 @@ class CrowdProcess:
 
     def state(self) -> dict[str, np.ndarray]:
         arrays = self._now.arrays() if self._now else {f"journal-{key}": each for key, each in self._journal.items()}
+        arrays |= self._recut
         arrays["in_python"] = np.array(sorted(self.in_python), np.int64)
         return arrays | (self._signature.state() if self._signature else {})
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         assert self._signature
+        if "cuts" in state:
+            self._cut_again({key: state[key] for key in state if key.startswith("cut")})
         self.in_python, self._now = set(state["in_python"].tolist()), Checkpoint.read(state)
         self._journal = {key.removeprefix("journal-"): state[key] for key in state if key.startswith("journal-")}
         seen, plan = (self._now.crowd.state, self._plan) if self._now else (self._journal.get(SEEN), None)
@@ -109,6 +141,26 @@ class CrowdProcess:
     def concluded(self, run: Run) -> Run:
         assert self._runner and self._now
         trials = Trials(self._runner)
-        run = run.with_tails_probed(self._now.crowd.state[: len(run.facts.parameters), 0], trials.log_density)
+        layout, point = self._runner.model.space.layout, self._now.crowd.state[: self._runner.model.space.dim, 0]
+        if layout:
+            run = run.with_tails_probed(layout.columns(point), partial(_log_density_of_columns, trials, layout))
+        else:
+            run = run.with_tails_probed(point, trials.log_density)
         calls = trials.ledger.evaluations
         return run.with_facts(replace(run.facts, evaluations=run.evaluations + calls)) if calls else run
+
+
+@np.errstate(all="ignore")
+def _record(layout: Layout, states: np.ndarray, out: np.ndarray) -> None:
+    """Write ``(draws, rows, walkers)`` states as the user's columns, and take the Jacobian out of the log-density."""
+    dim, count, (draws, _, walkers) = len(layout.forms()), len(layout.column_names), states.shape
+    x = states[:, :dim].transpose(0, 2, 1).reshape(-1, dim)
+    out[:, :count] = layout.columns(x).reshape(draws, walkers, count).transpose(0, 2, 1)
+    out[:, count:] = states[:, dim:]
+    out[:, count] -= (layout.log_jacobian(x) + np.zeros(len(x))).reshape(draws, walkers)
+
+
+@np.errstate(all="ignore")
+def _log_density_of_columns(trials: Trials, layout: Layout, columns: np.ndarray) -> np.ndarray:
+    x = layout.state(columns)
+    return np.nan_to_num(trials.log_density(x) - layout.log_jacobian(x), nan=-np.inf, neginf=-np.inf)

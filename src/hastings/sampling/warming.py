@@ -17,6 +17,7 @@ from hastings.model.compiling import compare, compare_near
 from hastings.sampling.process import Tick
 from hastings.sampling.reach import unreachable
 from hastings.sampling.request import Request
+from hastings.sampling.restarts import with_best_starts
 
 if TYPE_CHECKING:
     from hastings.auditing.guard import Guard
@@ -33,11 +34,13 @@ def warm_crowd(
     trials = Trials(runner, tick, journal, guard.observe if guard else None)
     streams_seed, tuning_seed = np.random.SeedSequence(request.seed).spawn(2)
     compare(runner.model, program.start[:1], near_mass=False)
+    rng = np.random.default_rng(tuning_seed)
+    searcher = Searcher(trials, request.search, rng)
+    spent = Ledger(program.site.candidates.calls if program.site.candidates else 0)
+    program = with_best_starts(program, trials, searcher)
     crowd = trials.crowd_at(program.start, seed_streams(streams_seed, max(request.walkers, walkers_needed(program))))
     remarks = Remarks(tuple(unreachable(trials, program, request.described.states)))
 
-    rng = np.random.default_rng(tuning_seed)
-    searcher = Searcher(trials, request.search, rng)
     with guard.explaining_errors(crowd) if guard else contextlib.nullcontext():
         warm = warm_up(trials, searcher, program, crowd, request.warmup, rng)
     if guard:
@@ -46,7 +49,7 @@ def warm_crowd(
         points = warm.crowd.state[: program.space.dim, :SURVEY_STARTS].T
         remarks += searcher.survey(points, all(part.move.built_in for part in program.parts))
     compare_near(runner.model, warm.crowd.state[None])
-    cost = trials.ledger + Ledger(guard.evaluations if guard else 0)
+    cost = spent + trials.ledger + Ledger(guard.evaluations if guard else 0)
     return replace(warm, crowd=warm.crowd.first(request.walkers), remarks=warm.remarks + remarks), cost
 
 

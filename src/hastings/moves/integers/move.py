@@ -1,0 +1,47 @@
+"""The integer move, as the rest of the library sees it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hastings.adaptation.adapter import Adapter, Tuning
+from hastings.compile.python import Function
+from hastings.engine.plan import Update
+from hastings.model.kinds import Values
+from hastings.moves.base import ElementaryMove
+from hastings.moves.integers.adapter import IntegerAdapter
+from hastings.moves.integers.kernel import KIND_NAMES, REAL, propose
+from hastings.proposals.base import Site
+
+MENUS = {False: (0.3, 0.0, 0.2, 0.5, 0.0, 0.0), True: (0.25, 0.15, 0.15, 0.3, 0.15, 0.0)}
+"""The chance of each kind of step, by whether there are several integers."""
+MOST_UPDATES = 128
+"""Of each sort in one step. There is one for each coordinate, so that a draw is worth its memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerMove(ElementaryMove):
+    """Acts on the whole state, whose integers are those that were declared so."""
+
+    on = None
+
+    @property
+    def name(self) -> str:
+        return "Integers"
+
+    def values(self, site: Site) -> list[Values]:
+        return [Values("any")] * site.size
+
+    def adapter(self, site: Site) -> Adapter:
+        return IntegerAdapter(site.space)
+
+    def operations(self, site: Site, functions: tuple[Function, ...], tuning: Tuning) -> list[Update]:
+        integers = int(site.space.integer.sum())
+        reals = site.size - integers
+
+        def updates(menu: np.ndarray, count: int, name: str) -> list[Update]:
+            update = Update(propose, np.append(menu, tuning["params"]), 2 * reals + 1, statistics=KIND_NAMES, name=name)
+            return [update] * min(count, MOST_UPDATES)
+
+        of_reals = updates(np.eye(len(KIND_NAMES))[REAL], max(int(tuning["ties"]), min(reals, 1)), "tied reals")
+        return updates(np.array(MENUS[integers > 1]), integers, "") + of_reals
