@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from saving import normal
+from saving import normal, unconverged
+from scipy import special
 
+import hastings as hs
 from hastings.adaptation.ladder import GAP, HOTTEST, LEAST_RATIO, next_beta
 from hastings.adaptation.warm_up import warm_up
 from hastings.moves import Tempering
-from hastings.proposals import Gaussian
+from hastings.proposals import Gaussian, Lattice
 
 
 @pytest.fixture
@@ -46,3 +48,49 @@ def test_it_stops_before_a_heavy_tail_turns_improper(warm):
 def test_given_betas_are_kept_and_states_travel_them(warm):
     done, swaps = warm(normal, 0.0, [1, 0.3, 0.1])
     assert done.tunings.betas == (1, 0.3, 0.1) and len(done.crowd.state) == 3 * 2 + 3 and swaps[-1, 1] > 32
+
+
+def magnet(spins):
+    """Of Curie and Weiss, in a field that favours 1."""
+    total = 2 * np.sum(spins) - 40
+    return total * total / 40 + 0.04 * total
+
+
+def spins(betas, **options):
+    move = Tempering(Lattice(), betas)
+    return hs.sample(magnet, np.zeros(40, int), bounds=(0, 1), move=move, thin=40, seed=1, threads=1, **options)
+
+
+@unconverged
+def test_rungs_that_are_slow_to_settle_do_not_end_a_ladder_on_spins():
+    up = np.arange(41)
+    weights = special.comb(40, up) * np.exp([magnet(count) for count in up])
+    run = spins(None, draws=300)
+    means = run.draws.mean(axis=(1, 2))
+    assert means.mean() == pytest.approx(weights @ up / weights.sum() / 40, abs=4.5 * means.std() / len(means) ** 0.5)
+    assert run.ladder.betas[-1] < 0.4 and not run.facts.problems
+
+
+def two_peaks(x):
+    return np.logaddexp(-0.5 * (x + 10) ** 2, -0.5 * (x - 10) ** 2)
+
+
+@unconverged
+def test_a_ladder_that_stops_short_fails_the_verdict():
+    peaks = hs.sample(two_peaks, -10.0, move=Tempering(Gaussian(), [1, 0.7]), seed=1)
+    for run in (spins([1, 0.9], draws=20, warmup=500), peaks):
+        assert not run.converged and any("do not cross between modes" in problem for problem in run.problems)
+
+
+@pytest.mark.parametrize(
+    ("log_density", "init", "betas"),
+    [
+        (two_peaks, -10.0, [1, 0.3, 0.1, 0.03]),
+        (normal, np.zeros(20), [1, 0.8]),
+        (lambda x: -3 * np.log1p(x * x), 0.0, [1, 0.6]),
+        (lambda x: np.logaddexp(-0.5 * (x + 10) ** 2, -40 - 0.5 * (x - 10) ** 2), -10.0, [1, 0.7]),
+    ],
+    ids=["long enough", "one mode", "improper when hotter", "a mode of no weight"],
+)
+def test_a_short_ladder_that_misses_nothing_passes(warm, log_density, init, betas):
+    assert not warm(log_density, init, betas)[0].remarks.problems

@@ -8,10 +8,12 @@ import numpy as np
 
 from hastings.adaptation import windows
 from hastings.adaptation.schedule import adapt
+from hastings.adaptation.scouts import missed_mode
 from hastings.adaptation.trials import Trials
 from hastings.adaptation.tunings import Adaptable, Adapters, Tunings
 from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
+from hastings.model.space import Space
 from hastings.search.tails import least_proper_beta
 
 HOTTEST = 1e-4
@@ -27,7 +29,7 @@ LEAST_RATIO = 0.25
 MOST_RUNGS = 48
 """Every step costs a call on each."""
 MOST_STEPS = 4096
-"""A rung that has not settled in this many steps would feed the cold walkers a slow drift, so the ladder ends."""
+"""If a rung's walkers still spread after this many, it would feed the cold ones a slow drift, so the ladder ends."""
 ROUND_TRIPS = 2
 """Of each replica, on average, before the cold rung is taken to have the modes' weights."""
 STEPS_FOR_EACH_RUNG, MOST_COUNTS = 16, 32
@@ -44,8 +46,8 @@ def next_beta(betas: tuple[float, ...], energies: np.ndarray, dim: int) -> float
 
 def build_ladder(
     trials: Trials, moves: Adaptable, tunings: Tunings, crowd: Crowd, cold: Adapters, rng: np.random.Generator
-) -> tuple[Tunings, Crowd]:
-    """Returns the tunings of every rung, and the crowd with a replica on each."""
+) -> tuple[Tunings, Crowd, tuple[str, ...]]:
+    """Returns the tunings of every rung, the crowd with a replica on each, and the problem if it stops short."""
     trials.stage = "building the ladder"
     dim, given = trials.model.space.dim, moves.given_betas
     hottest = 0.0 if given else _hottest(trials, crowd, rng)
@@ -53,16 +55,32 @@ def build_ladder(
     replicas, energies = [crowd.state], crowd.state[dim]
     while (rung := len(tunings.betas)) < (len(given) if given else MOST_RUNGS) and tunings.betas[-1] > hottest:
         beta = given[rung] if given else max(next_beta(tunings.betas, energies, dim), hottest)
-        adapters = {k: adapter.heated(math.sqrt(tunings.betas[-1] / beta)) for k, adapter in adapters.items()}
-        plan_for = partial(_plan_rung, moves, beta)
-        outcome = adapt(trials, plan_for, replace(crowd, state=replicas[-1]), adapters, MOST_STEPS, hot=True)
+        heated, plan_for = _heated(adapters, tunings.betas[-1], beta), partial(_plan_rung, moves, beta)
+        outcome = adapt(trials, plan_for, replace(crowd, state=replicas[-1]), heated, MOST_STEPS, hot=True)
         crowd = replace(outcome.crowd, step=crowd.step)
-        if not outcome.settled and not given:
+        if not (given or outcome.settled or _is_confined(trials.model.space, outcome.draws)):
             break
         adapters, energies = outcome.adapters, outcome.draws[:, dim]
         tunings = replace(tunings, betas=(*tunings.betas, beta)).taken_from(adapters, rung)
         replicas.append(crowd.state)
-    return tunings, crowd.with_replicas(replicas)
+    top, problems = tunings.betas[-1], tuple[str, ...]()
+    if top > max(hottest, HOTTEST):
+
+        def plan_at(beta: float) -> Plan:
+            return _plan_rung(moves, beta, _heated(adapters, top, beta))
+
+        problems = missed_mode(trials, plan_at, replace(crowd, state=replicas[-1]), top, max(hottest, HOTTEST), rng)
+    return tunings, crowd.with_replicas(replicas), problems
+
+
+def _heated(adapters: Adapters, old: float, new: float) -> Adapters:
+    return {k: adapter.heated(math.sqrt(old / new)) for k, adapter in adapters.items()}
+
+
+def _is_confined(space: Space, draws: np.ndarray) -> bool:
+    """Whether the walkers have nowhere to drift to. Then a rung that is slow to settle only calls for a hotter one."""
+    earlier, later = (np.ptp(half, axis=(0, 2)) for half in np.array_split(draws[:, : space.dim], 2))
+    return bool((np.isfinite(space.high - space.low) | (space.discrete & (later <= earlier))).all())
 
 
 def make_round_trips(trials: Trials, plan: Plan, crowd: Crowd, rungs: int) -> Crowd:

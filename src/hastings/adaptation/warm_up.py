@@ -47,11 +47,11 @@ def warm_up(
     if not moves.tempered or warm.remarks.problems:
         return warm
 
-    tunings, crowd = build_ladder(trials, moves, warm.tunings, warm.crowd, adapters, rng)
+    tunings, crowd, problems = build_ladder(trials, moves, warm.tunings, warm.crowd, adapters, rng)
     trials.stage = "warming up"
     if steps is None:
         crowd = make_round_trips(trials, moves.plan(tunings), crowd, len(tunings.betas))
-    return _adapt(trials, moves, Warm(crowd, tunings, warm.remarks), {}, steps)[0]
+    return _adapt(trials, moves, Warm(crowd, tunings, warm.remarks + Remarks(problems)), {}, steps)[0]
 
 
 def _start(
