@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 import threading
 import warnings
 from dataclasses import dataclass
@@ -16,24 +17,20 @@ import hastings as hs
 from hastings.store import writer
 
 pytestmark = unconverged
-CHANGED = "Since the run was saved"
-
-
-@pytest.fixture(autouse=True)
-def no_needless_warning():
-    warnings.filterwarnings("error", CHANGED)
+TRUSTED = "resumed with trust_changes=True"
 
 
 def counted(stop=None):
-    calls = 0
+    """Its count and its limit lie where the check for changes does not look."""
+    calls, stops = itertools.count(1), iter(range(1, stop or 10**9))
 
     def log_density(x):
-        nonlocal calls
-        if (calls := calls + 1) == stop:
+        next(calls)
+        if next(stops, None) is None:
             raise KeyboardInterrupt
         return normal(x)
 
-    return log_density, lambda: calls
+    return log_density, lambda: next(calls) - 1
 
 
 def refused(path, match, *args, **options):
@@ -68,17 +65,14 @@ def test_a_run_to_an_ess_stops_where_an_unbroken_one_does_and_extends(tmp_path):
     log_density, calls = counted()
     whole = small(log_density, **options)
     assert small(counted(calls() * 3 // 4)[0], path=tmp_path, **options).facts.interrupted
-    with pytest.warns(UserWarning, match="log_density: stop changed"):
-        assert_same(small(counted()[0], path=tmp_path, **options), whole)
+    assert_same(small(counted()[0], path=tmp_path, **options), whole)
     longer = small(counted()[0], path=tmp_path, draws=None, ess=2 * whole.ess)
     assert longer.ess >= 2 * whole.ess
     assert_prefix(whole, longer)
 
 
 def test_an_endless_goal_does_not_bind_a_later_call_for_an_ess(tmp_path):
-    warnings.filterwarnings("ignore", CHANGED)
-    with pytest.warns(UserWarning, match="B free"):
-        small(counted(500)[0], path=tmp_path, draws=10**15)
+    small(counted(500)[0], path=tmp_path, draws=10**6)
     assert small(counted()[0], path=tmp_path, draws=None, ess=100).record.shape[0] < 10_000
 
 
@@ -102,7 +96,6 @@ def test_fewer_draws_are_the_first_of_those_saved(tmp_path):
 
 
 def test_the_search_and_the_warm_up_are_not_paid_for_twice(tmp_path):
-    warnings.filterwarnings("ignore", CHANGED)
     options = {"move": None, "warmup": None, "walkers": 32, "draws": 5}
     whole = small(counted()[0], **options)
     with pytest.raises(KeyboardInterrupt):
@@ -127,8 +120,8 @@ def test_the_search_and_the_warm_up_are_not_paid_for_twice(tmp_path):
         ({"compile": True}, "compile was False"),
         ({"move": hs.proposals.Uniform()}, "move was 'Gaussian'"),
         ({"move": hs.proposals.Gaussian(0.5)}, "move's settings differ, in move.scale"),
-        ({"args": (np.array([1e-12, 0]),)}, r"data differ, in args\[0\]"),
-        ({"log_density": lambda x, centre: -np.sum(x**4)}, "log_density.* changed, and the log-density at x = .* was"),
+        ({"args": (np.array([1e-12, 0]),)}, r"data changed, in args\[0\]"),
+        ({"log_density": lambda x, centre: -np.sum(x**4)}, "log_density.* changed. .* trust_changes=True"),
     ],
 )
 def test_another_call_is_refused_by_name_and_changes_no_file(tmp_path, change, match):
@@ -163,7 +156,7 @@ def with_global(centre):
 def test_data_are_found_wherever_the_function_holds_them(tmp_path, make, name):
     """The second data have the same mean, so no value of the function tells them apart."""
     small(make(np.array([0.0, 1.0])), path=tmp_path)
-    refused(tmp_path, f"data differ, in .*{name}", make(np.array([1.0, 0.0])))
+    refused(tmp_path, f"data changed, in .*{name}", make(np.array([1.0, 0.0])))
     assert small(make(np.array([0.0, 1.0])), path=tmp_path, draws=101).draws.shape[1] == 101
 
 
@@ -188,12 +181,12 @@ def test_a_widened_support_is_refused_although_every_saved_value_holds(tmp_path)
         return lambda x: normal(x) if x[0] < limit else -np.inf
 
     small(within(0.6), path=tmp_path)
-    refused(tmp_path, "limit changed, and the walkers no longer take the steps", within(5.0))
+    refused(tmp_path, "limit changed", within(5.0))
 
 
 def test_a_changed_blob_is_refused(tmp_path):
     small(lambda x: (normal(x), x[0]), path=tmp_path)
-    refused(tmp_path, "the blob at", lambda x: (normal(x), x[1]))
+    refused(tmp_path, "log_density changed", lambda x: (normal(x), x[1]))
 
 
 def test_comments_docstrings_and_the_place_of_a_file_are_no_change(tmp_path):
@@ -222,7 +215,7 @@ def test_counters_caches_and_locks_are_no_change(tmp_path):
     assert_same(small(log_density, args=(tally,), path=tmp_path), small())
 
 
-def test_a_mended_function_goes_on_with_a_warning(tmp_path):
+def test_a_mended_function_goes_on_if_it_is_trusted_and_the_run_says_so_for_good(tmp_path):
     def broken(x):
         if x[0] > 2.5:
             raise LookupError
@@ -232,9 +225,67 @@ def test_a_mended_function_goes_on_with_a_warning(tmp_path):
     with pytest.raises(LookupError):
         small(broken, path=tmp_path, **options)
     assert hs.load(tmp_path).facts.interrupted
-    with pytest.warns(UserWarning, match="log_density.* changed"):
-        assert_same(small(path=tmp_path, **options), small(**options))
-    small(path=tmp_path, **options)
+    refused(tmp_path, "log_density.* changed", **options)
+    assert_same(mended := small(path=tmp_path, trust_changes=True, **options), small(**options))
+    assert len(mended.notes) == 1 and TRUSTED in mended.notes[0] and not mended.facts.problems
+    for trust in (False, True):
+        assert small(path=tmp_path, trust_changes=trust, **options | {"draws": 3100}).notes == mended.notes
+    assert hs.load(tmp_path).notes == mended.notes
+
+
+@pytest.mark.parametrize("move", [hs.proposals.Gaussian(), hs.moves.Tempering(hs.proposals.Gaussian(), [1, 0.3])])
+def test_a_trusted_change_that_alters_the_saved_values_fails_the_verdict(tmp_path, move):
+    small(path=tmp_path, move=move)
+    run = small(lambda x: normal(x) - 100, path=tmp_path, move=move, draws=120, trust_changes=True)
+    assert "two models" in run.facts.problems[0] and not hs.load(tmp_path).converged
+    np.testing.assert_allclose(run.log_density[:, 100:], -0.5 * (run.draws[:, 100:] ** 2).sum(axis=2) - 100)
+
+
+def test_trust_does_not_cover_the_settings_of_the_move(tmp_path):
+    small(path=tmp_path)
+    refused(tmp_path, "move's settings", move=hs.proposals.Gaussian(0.5), trust_changes=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def limit(): return LIMIT",
+        "class A:\n def __float__(self): return LIMIT.0\ndef limit(): return float(A())",
+        "class A:\n __slots__ = ('x',)\na = A(); a.x = LIMIT\ndef limit(): return a.x",
+        "table = {(0, 1): LIMIT, (0, 2): 0}\ndef limit(): return table[0, 1]",
+        "rules = [lambda: 0] * 40 + [lambda: LIMIT]\ndef limit(): return rules[-1]()",
+        "text = 'LIMIT/1'\ndef limit(): return eval(text)",
+        "def limit(): return limit.value\nlimit.value = LIMIT",
+        "import collections\nheld = collections.deque([LIMIT])\ndef limit(): return held[0]",
+        "import matplotlib.ticker as t\nheld = t.MultipleLocator(); held.top = LIMIT.0\ndef limit(): return held.top",
+        "def limit():\n from resumed_settings import top\n return top",
+    ],
+)
+def test_a_change_that_no_saved_value_shows_is_refused_wherever_it_is_held(tmp_path, monkeypatch, source):
+    def defined(limit):
+        (tmp_path / "resumed_settings.py").write_text(f"top = {limit}")
+        sys.modules.pop("resumed_settings", None)
+        text = source.replace("LIMIT", str(limit)) + "\ndef f(x): return -x @ x if x[0] < limit() else -1e9"
+        exec(text, scope := {"__name__": "__main__"})
+        return scope["f"]
+
+    monkeypatch.syspath_prepend(tmp_path)
+    small(defined(50), path=tmp_path / "run", draws=5)
+    refused(tmp_path / "run", "changed", defined(600))
+    assert not small(defined(50), path=tmp_path / "run", draws=6).notes
+
+
+def test_what_only_a_later_call_changes_is_no_change(tmp_path):
+    far = []
+
+    def log_density(x):
+        if x[0] > 1:
+            far.append(x)
+        return normal(x)
+
+    small(log_density, path=tmp_path, draws=50)
+    assert far
+    assert_same(small(log_density, path=tmp_path), small())
 
 
 def test_a_noisy_function_resumes_only_if_nothing_changed(tmp_path):
@@ -244,7 +295,7 @@ def test_a_noisy_function_resumes_only_if_nothing_changed(tmp_path):
 
     first = small(noisy(0.3, 1), path=tmp_path, draws=20)
     assert_prefix(first, small(noisy(0.3, 2), path=tmp_path))
-    refused(tmp_path, "sd changed, and the log-density is noisy", noisy(0.4, 3))
+    refused(tmp_path, "sd changed", noisy(0.4, 3))
 
 
 def test_a_later_layout_of_the_state_still_opens_the_run(tmp_path, monkeypatch):
@@ -282,3 +333,12 @@ def test_local_updates_save_resume_and_open(tmp_path):
     whole = spins(sweeps=20)
     assert_same(hs.load(tmp_path), whole)
     np.testing.assert_array_equal(hs.load(tmp_path).states, whole.states)
+
+
+def test_a_changed_prior_in_init_is_named(tmp_path):
+    def model(top):
+        return (lambda p: -(p["a"] ** 2)), {"a": hs.params.Real(0.5, prior=stats.norm(0, top))}
+
+    small(*model(2.0), path=tmp_path, draws=5)
+    refused(tmp_path, r"changed, in init\['a'\]", *model(3.0))
+    assert not small(*model(2.0), path=tmp_path, draws=6).notes

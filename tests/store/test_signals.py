@@ -21,7 +21,7 @@ from hastings.cli import main
 from hastings.model import compiling
 from hastings.store import manifest, segments
 
-pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:Since the run was saved")]
+pytestmark = unconverged
 
 
 def signalling(call, *numbers):

@@ -20,7 +20,8 @@ from hastings.auditing.terrain import Terrain, survey
 from hastings.engine.crowd import Crowd
 from hastings.errors import InputError
 from hastings.execution.runner import Local, Runner
-from hastings.model.compiling import Disagreement, build_model, compare, warn_slow
+from hastings.model.agreement import Disagreement
+from hastings.model.compiling import build_model, compare, warn_slow
 from hastings.model.density import describe_density
 from hastings.moves.binding import bind_call
 from hastings.moves.program import Program
@@ -84,10 +85,10 @@ def _checked_runner(program: Program, functions: tuple[Any, ...], in_python: set
     while True:
         model = build_model(program.space, functions, in_python)
         try:
-            compare(model, program.start[:1], near_mass=False)
+            compare(model, program.start[:1])
             return Runner(model, Local(model, 1))
         except Disagreement as found:
-            warn_slow(str(found))
+            warn_slow(found.role, found)
             in_python |= {found.which, *(k for k, compiled in enumerate(model.compiled) if not compiled)}
 
 

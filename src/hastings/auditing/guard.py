@@ -91,7 +91,7 @@ class Guard:
             terrain = survey(self._bench, subjects, windows)
             checks = examine(subjects, terrain, effort, FALSE_ALARM_RATE / 2)
         if findings := tuple(check.finding for check in checks if check.finding):
-            compare(self._bench.trials.model, terrain.some(4).T, near_mass=False)  # the fault may be the compiler's
+            compare(self._bench.trials.model, terrain.some(4).T)  # the fault may be the compiler's
             raise AuditError(findings)
         return terrain, checks
 

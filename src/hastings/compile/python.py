@@ -3,18 +3,24 @@
 import contextlib
 import ctypes
 import reprlib
+import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from hastings import interrupts
 from hastings.compile.call import BLOCK_FUNCTION, Call
+from hastings.compile.float_errors import FloatErrors
 from hastings.errors import DensityError, HastingsError
 
 # What counts as -inf at a point that the search or the warm-up chose. LinAlgError is a ValueError.
 FORGIVEN = (ArithmeticError, ValueError)
+
+CALLS_IN_HAND: dict[int, tuple[Callable[[np.ndarray], str], Any]] = {}
+"""For each thread that is in a log-density, how to show a point, and the point. The progress bar reads it."""
 
 
 @dataclass
@@ -67,6 +73,7 @@ class Pointwise:
     show: Callable[[np.ndarray], str]
     example: np.ndarray | None = None
     """Of the first of two inputs, where that is not a part of a state. The check against Python uses it."""
+    float_errors: FloatErrors = field(default_factory=FloatErrors, kw_only=True)
 
     @property
     def rows(self) -> tuple[int, int, int]:
@@ -78,7 +85,7 @@ class Pointwise:
         call = self.call
         leading = [port.present(values) for port, values in zip(call.inputs, inputs, strict=True)]
         try:
-            with np.errstate(all="ignore"):
+            with self.float_errors.in_force():
                 return call.function(*[rng] * call.random, *leading, *call.args, **call.kwargs)
         except Exception as error:
             error.add_note(f"{self.role} raised this at {self.show(inputs[-1])}")
@@ -131,15 +138,18 @@ class Density(Pointwise):
         points: Any = np.array(first.T, np.int64 if port.integer else float, order="C")
         if port.scalar:
             points = points[:, 0].tolist() if port.integer else points[:, 0]
-        values, plain = out[0], len(out) == 1
+        values, plain, show, thread = out[0], len(out) == 1, self.show, threading.get_ident()
         for w, point in enumerate(points):
             interrupts.check()
+            CALLS_IN_HAND[thread] = show, point
             try:
                 result = function(point, *args, **kwargs)
             except Exception as error:
                 self._forgive(error, first[:, w], errors)
                 values[w] = -np.inf
                 continue
+            finally:
+                CALLS_IN_HAND.pop(thread, None)
             if plain and isinstance(result, float):
                 values[w] = result
             else:
@@ -163,7 +173,8 @@ class Vectorized(Density):
     def batch(self, points: np.ndarray) -> Any:
         port = self.call.inputs[0]
         x = np.array(points[:, 0] if port.scalar else points, np.int64 if port.integer else float, order="C")
-        return self.call.function(x, *self.call.args, **self.call.kwargs)
+        with self.float_errors.in_force():
+            return self.call.function(x, *self.call.args, **self.call.kwargs)
 
     def __call__(self, first: np.ndarray, second: np.ndarray, out: np.ndarray, streams: Any, errors: ErrorLog) -> None:
         interrupts.check()
@@ -213,11 +224,13 @@ def callback(function: Function, errors: ErrorLog) -> Any:
     """The function behind a C address. It returns -1 if it raised, and leaves the exception in ``errors``."""
     rows = function.rows
     draws = not isinstance(function, Density)
+    # Any other function is ours, and reaches the user's through ``raw``.
+    settings = function.float_errors.in_force if isinstance(function, Pointwise) else partial(np.errstate, all="ignore")
 
     def block(first: int, second: int, out: int, streams: int, stride: int, n: int, _data: int) -> int:
         try:
             x, y, result = (_array_at(*each, stride, n, float) for each in zip((first, second, out), rows, strict=True))
-            with np.errstate(all="ignore"):
+            with settings():
                 function(x, y, result, _array_at(streams, 4 * draws, stride, n, np.uint64), errors)
         except BaseException as error:  # ctypes would print it and go on
             errors.error = error

@@ -52,6 +52,7 @@ class Threaded:
 
     def __init__(self, executor: Any, slots: int, model: Model) -> None:
         self._executor, self.slots, self._model = executor, slots, model
+        self.shared = slots > 1
 
     def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
         began, submitted = time.perf_counter(), []
@@ -80,6 +81,7 @@ class Remote:
 
     def __init__(self, executor: Any, slots: int, model: Model) -> None:
         self._executor, self.slots = executor, slots
+        self.shared = False
         self._turn = 0  # counts the batches of jobs sent
         self._use(b"")
         parcels = Parcels(model)
@@ -96,6 +98,7 @@ class Remote:
         # The workers' own clocks leave out the cost of a task, but also the wait for a slow network or a small pool.
         waited = time.perf_counter() - began - 0.1 - self.overhead * len(jobs)
         seconds = max(sum(each.seconds for each in done), waited * min(len(jobs), self.slots))
+        self.shared |= any(each.shared for each in done)
         return [each.result for each in done], seconds
 
     def _run(self, jobs: list[bytes]) -> list[worker.Done]:

@@ -4,18 +4,30 @@ They tell whether two processes hold the same model: a worker and its client, or
 it. Addresses, line numbers, comments and the places of files are left out.
 """
 
+import contextlib
 import dataclasses
 import dis
 import functools
 import hashlib
+import importlib.util
 import numbers
 import os
 import site
 import sys
 import sysconfig
+from array import array as TypedArray
+from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -27,8 +39,11 @@ Marks = dict[str, tuple[str, str]]
 """A kind and a digest for each name."""
 
 _MOST_NAMED, _DEEPEST = 32, 60
+_CONTAINERS = (dict, list, tuple, deque, set, frozenset, np.ndarray)
 _OPENED = ("hastings", "numpy", "scipy", "types")
-"""The libraries whose objects are values. Those of others, such as locks, files and loggers, count by type alone."""
+"""The libraries whose objects are values. Python's own, such as locks, files and loggers, count by type alone."""
+_NUMERIC = (float, np.floating, np.ndarray)
+"""The public attributes that count in an object of any other library. An integer may be a handle."""
 _LIBRARIES = tuple(
     os.path.join(folder, "")
     for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -67,13 +82,24 @@ def is_users(file: str | None) -> bool:
 
 def _plain(value: Any) -> str | None:
     """Text for a value that holds no others. 2 and 2.0 read the same."""
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and os.sep in value):
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and _is_path(value)):
         return "a path"
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, numbers.Number | str | bytes | range | slice | None):
         return repr(value).removesuffix(".0")
     return None
+
+
+def _is_path(text: str) -> bool:
+    """Unlike "km/s", or a formula."""
+    return os.sep in text and (os.path.isabs(text) or os.path.exists(text))
+
+
+def _key(key: Any, place: int) -> str:
+    """Names an item of a mapping. No two have the same name, though they be paths or objects."""
+    texts = [_plain(each) for each in (key if isinstance(key, tuple) else (key,))]
+    return f"item {place}" if None in texts or "a path" in texts else ", ".join(map(str, texts))
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
@@ -96,8 +122,8 @@ class _Walk:
             self._seen[id(value)] = value
             mark, inner = self._open(name, value, kind)
             found = (each for item in inner if depth < _DEEPEST for each in self.visit(*item, depth + 1))
-            if len(inner) > _MOST_NAMED and isinstance(value, dict | list | tuple | set | frozenset | np.ndarray):
-                yield name, (mark[0], _digest(repr([each for each in found if each[1][0] != CODE])))
+            if len(inner) > _MOST_NAMED and isinstance(value, _CONTAINERS):
+                yield name, (mark[0], _digest(repr(list(found))))
             else:
                 yield name, mark
                 yield from found
@@ -119,9 +145,12 @@ class _Walk:
                 GIVEN if array.size > 1 else kind,
                 _digest(f"{array.dtype}{array.shape}{_digest(data)}{mask!r}"),
             ), []
-        if isinstance(value, dict):
-            return (kind, str(len(value))), [(f"{name}[{_plain(k)}]", item, kind) for k, item in list(value.items())]
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, dict | MappingProxyType):
+            pairs = list(enumerate(value.items()))
+            return (kind, str(len(value))), [(f"{name}[{_key(key, k)}]", item, kind) for k, (key, item) in pairs]
+        if isinstance(value, bytearray | TypedArray):
+            return (kind, _digest(value)), []
+        if isinstance(value, list | tuple | deque | set | frozenset):
             items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
             return (kind, str(len(value))), [(f"{name}[{k}]", item, kind) for k, item in enumerate(items)]
         if isinstance(value, FunctionType):
@@ -144,16 +173,20 @@ class _Walk:
         if isinstance(value, type):
             bases = [base for base in reversed(value.__mro__) if self._note(sys.modules.get(base.__module__))]
             members = {key: item for base in bases for key, item in vars(base).items()}
-            return True, {key: item for key, item in members.items() if not key.startswith("__") or key == "__call__"}
-        held = dict(getattr(value, "__dict__", ()))
+            return True, {key: item for key, item in members.items() if not key.startswith("__") or _is_written(item)}
+        slots = [key for base in type(value).__mro__ for key in _slots(base)]
+        held = {key: getattr(value, key, None) for key in slots} | dict(getattr(value, "__dict__", ()))
         if dataclasses.is_dataclass(value):  # without what it has cached
             held = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
         if self._note(sys.modules.get(type(value).__module__)):
             return True, held | {"class": type(value)}
         if callable(value) and hasattr(value, "__wrapped__"):  # Numba's and JAX's jit, lru_cache, staticmethod
             return True, {"function": value.__wrapped__}
-        opened = type(value).__module__.partition(".")[0] in _OPENED
-        return False, {key: item for key, item in held.items() if opened and not key.startswith("__")}
+        if (package := type(value).__module__.partition(".")[0]) in _OPENED:
+            return False, {key: item for key, item in held.items() if not key.startswith("__")}
+        if package in sys.stdlib_module_names:
+            return False, {}
+        return True, {key: item for key, item in held.items() if key[0] != "_" and isinstance(item, _NUMERIC)}
 
     def _open_function(self, name: str, function: FunctionType) -> tuple[tuple[str, str], list[tuple[str, Any, str]]]:
         code, held = function.__code__, {}
@@ -168,12 +201,22 @@ class _Walk:
             text = list(_instructions(code))
             held |= {"defaults": (function.__defaults__, function.__kwdefaults__)}
             held |= {key: function.__globals__.get(key) for operation, key in text if operation == "LOAD_GLOBAL"}
-            used = [key for operation, key in text if operation in ("LOAD_ATTR", "LOAD_METHOD")]
-            for variable, value in list(held.items()):
-                if isinstance(value, ModuleType) and self._note(value):
-                    held |= {f"{variable}.{key}": vars(value)[key] for key in used if key in vars(value)}
+            held |= {key: _imported(key) for operation, key in text if operation == "IMPORT_NAME"}
+            held |= {key: item for key, item in vars(function).items() if not key.startswith("__")}
+            used = [key for operation, key in text if operation in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")]
+            held = dict(self._with_members(held, used, ()))
             text = [(operation, _plain(value) or value) for operation, value in text]
         return (CODE, _digest(repr(text))), [(f"{name}: {key}", item, HELD) for key, item in held.items()]
+
+    def _with_members(
+        self, held: dict[str, Any], used: list[str], above: tuple[ModuleType, ...]
+    ) -> Iterator[tuple[str, Any]]:
+        """The values and, where one is a module of the user's, those of its members that the code names."""
+        for variable, value in held.items():
+            yield variable, value
+            if isinstance(value, ModuleType) and value not in above and self._note(value):
+                members = {f"{variable}.{key}": vars(value)[key] for key in used if key in vars(value)}
+                yield from self._with_members(members, used, (*above, value))
 
     def _note(self, module: ModuleType | None) -> bool:
         """Whether the module is the user's own. A notebook's has no file."""
@@ -182,6 +225,25 @@ class _Walk:
         if own := is_users(getattr(module, "__file__", None)):
             self.modules.add(module)
         return own
+
+
+def _imported(name: str) -> ModuleType | None:
+    """A module of the user's that a function imports. It is loaded now, or it would seem to be the work of a call."""
+    with contextlib.suppress(Exception):  # the function's own import will say what is wrong
+        if (spec := importlib.util.find_spec(name.partition(".")[0])) and spec.has_location and is_users(spec.origin):
+            return importlib.import_module(name)
+    return None
+
+
+def _is_written(member: Any) -> bool:
+    """Whether a special method is the user's, and not one that ``dataclass`` or the like has generated."""
+    file = member.__code__.co_filename if isinstance(member, FunctionType) else None
+    return is_users(file) and not member.__code__.co_qualname.startswith("__create_fn__")
+
+
+def _slots(kind: type) -> list[str]:
+    members = vars(kind) if "__slots__" in vars(kind) else {}
+    return [key for key, member in members.items() if isinstance(member, MemberDescriptorType)]
 
 
 def _as_array(value: Any) -> np.ndarray | None:

@@ -13,7 +13,9 @@ import numpy as np
 from hastings import interrupts
 from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan
+from hastings.execution import blas
 from hastings.execution.jobs import Advance, Evaluate, Ledger
+from hastings.execution.sharing import Sharing
 from hastings.execution.threads import Threads
 from hastings.model.model import Model
 
@@ -31,6 +33,10 @@ class Backend(Protocol):
     def overhead(self) -> float:
         """Work shorter than this many seconds is not worth splitting."""
 
+    @property
+    def shared(self) -> bool:
+        """Whether threads share one copy of the user's functions."""
+
     def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
         """The result of each job's ``run``, and the seconds of work in all."""
 
@@ -46,6 +52,7 @@ class Local:
         self._model = model
         self._threads = Threads(1 if threads is None and not all(model.compiled) else threads)
         self.slots, self.close = self._threads.count, self._threads.close
+        self.shared = self.slots > 1
 
     def map(self, jobs: list[Any]) -> tuple[list[Any], float]:
         began = time.perf_counter()
@@ -64,6 +71,7 @@ class Runner:
         # Seconds of one worker for one point, or for one call in a step.
         self._cost: dict[type, float] = {}
         self._last_steps = 0
+        self._sharing = Sharing(model)
 
     def evaluate_some(self, points: np.ndarray, forgiving: bool) -> tuple[np.ndarray, Ledger]:
         """The values at as many of the first points as take about one span."""
@@ -72,7 +80,9 @@ class Runner:
         points = points[: max(count, 1024) if self.model.wants_whole_crowd else count]
         jobs = [Evaluate(points[piece], forgiving, self.most_turns) for piece in self._cut(len(points), cost)]
         values, ledgers = zip(*self._timed(jobs, len(points)), strict=True)
-        return np.concatenate(values), sum(ledgers, Ledger())
+        answers = np.concatenate(values)
+        self._check_sharing(points, answers[:, 0], len(points))
+        return answers, sum(ledgers, Ledger())
 
     def steps_for(self, plan: Plan, walkers: int) -> int:
         """How many steps take about one span."""
@@ -98,7 +108,14 @@ class Runner:
                 job.out[...] = result.draws  # type: ignore[index]
         state, streams = np.hstack([r.state for r in results]), np.hstack([r.streams for r in results])
         tally = np.sum([result.tally for result in results], axis=0)
-        return Crowd(state, streams, crowd.step + steps), tally, sum((r.ledger for r in results), Ledger())
+        dim, ledger = self.model.space.dim, sum((r.ledger for r in results), Ledger())
+        self._check_sharing(state[:dim].T, state[dim], ledger.evaluations)
+        return Crowd(state, streams, crowd.step + steps), tally, ledger
+
+    def _check_sharing(self, points: np.ndarray, values: np.ndarray, calls: int) -> None:
+        if self.backend.shared and not self.model.compiled[0]:  # compiled code has no state
+            with blas.one_thread(False):
+                self._sharing.check(points, values, calls / self.backend.slots)
 
     def _cut(self, count: int, seconds_each: float | None, grain: int = 1) -> list[slice]:
         """Only at multiples of ``grain``."""
@@ -112,6 +129,7 @@ class Runner:
         return [slice(low, high) for low, high in zip(edges, edges[1:], strict=False)]
 
     def _timed(self, jobs: list[Any], units: float) -> list[Any]:
-        results, seconds = self.backend.map(jobs)
+        with blas.one_thread(self.model.compiled[0]):
+            results, seconds = self.backend.map(jobs)
         self._cost[type(jobs[0])] = max(seconds / units, 1e-10)
         return results

@@ -11,6 +11,7 @@ from typing import Any
 
 import cloudpickle
 
+from hastings.execution import blas
 from hastings.execution.jobs import Advance
 from hastings.execution.parcel import require_imports, unpack
 from hastings.model.model import Model
@@ -23,6 +24,8 @@ KEPT = 4
 class Done:
     result: Any
     seconds: float
+    shared: bool = False
+    """Whether more than one thread has used this worker's model."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ class _Held:
     def __init__(self, token: str, parcel: bytes) -> None:
         self._token, self._parcel, self._lock = token, parcel, threading.Lock()
         self._loaded: Model | Unloadable | None = None
+        self.threads: set[int] = set()
 
     def model(self) -> Model | Unloadable:
         """Loaded and compiled once, by whichever thread comes first."""
         with self._lock:
+            self.threads.add(threading.get_ident())
             if self._loaded is None:
                 try:
                     self._loaded = unpack(self._parcel)
@@ -88,7 +93,8 @@ def work(token: str, job: bytes, parcel: bytes | None = None) -> Done | Missing 
             with _loading:  # or every thread would load the same kernels
                 task.plan.table  # noqa: B018
         began = time.perf_counter()
-        return Done(task.run(model), time.perf_counter() - began)
+        with blas.one_thread(model.compiled[0]):
+            return Done(task.run(model), time.perf_counter() - began, len(held.threads) > 1)
     except BaseException as error:
         return _raised(error)
 

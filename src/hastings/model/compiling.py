@@ -2,26 +2,32 @@
 
 import warnings
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
 from hastings.compile.call import Native, NotCompiled
+from hastings.compile.library import budget
 from hastings.compile.native import compile_call
-from hastings.compile.python import ErrorLog, Function, Pointwise, Vectorized
-from hastings.engine.streams import seed_streams
-from hastings.errors import HastingsError, SlowWarning
+from hastings.compile.python import Function, Pointwise, Vectorized
+from hastings.errors import SlowWarning
+from hastings.model.agreement import BothWays, Disagreement, Tolerance, in_python, size
 from hastings.model.model import Model
+from hastings.model.probes import DEPTH, choose_probes
 from hastings.model.space import Space
 
-CHECKED_DRAWS = 4
-
-
-class Disagreement(HastingsError):
-    """A compiled function gave another value than Python."""
-
-    def __init__(self, which: int, message: str) -> None:
-        super().__init__(message)
-        self.which = which
+CHECKED_WORK = 100_000
+"""Compiled cycles that one check may repeat in Python, which is up to a thousand times slower."""
+FEWEST_POINTS, MOST_POINTS = 32, 256
+"""Of one check. A fault in a twentieth of the mass escapes 100 points less than once in 100."""
+MOVE_POINTS = 32
+"""For each of the move's functions. A wrong one shows in the audit too."""
+KEPT_STATES = 1024
+"""The draws that the points are placed by."""
+LONGER = 2
+"""A point whose loops take so many times more turns than any draw's is far and stiff, and is left out."""
+ABSOLUTE = 1e-4
+"""In log units: no run could tell apart two densities whose ratio is so close to 1."""
 
 
 def build_model(space: Space, functions: tuple[Function, ...], in_python: Collection[int]) -> Model:
@@ -30,89 +36,85 @@ def build_model(space: Space, functions: tuple[Function, ...], in_python: Collec
     for which, function in enumerate(functions):
         if isinstance(function, Pointwise) and not isinstance(function, Vectorized) and which not in in_python:
             try:
-                natives[which] = compile_call(function.call)
+                with function.float_errors.in_force():
+                    natives[which] = compile_call(function.call)
             except NotCompiled as reason:
-                warn_slow(f"{function.role} runs in Python, which is slower: {reason}")
+                warn_slow(function.role, reason)
     return Model(space, functions, tuple(natives))
 
 
-def warn_slow(message: str) -> None:
-    warnings.warn(" ".join(message.split()), SlowWarning, stacklevel=2)
+def warn_slow(role: str, reason: NotCompiled) -> None:
+    warnings.warn(" ".join(f"{role} runs in Python, which is slower: {reason}".split()), SlowWarning, stacklevel=2)
 
 
-def compare(model: Model, points: np.ndarray, near_mass: bool) -> None:
-    """Raise ``Disagreement`` if a compiled function differs from Python at a point."""
-    if not any(model.compiled):
-        return
-    python = Model(model.space, model.functions, (None,) * len(model.functions))
+def compare(model: Model, points: np.ndarray) -> None:
+    """Raise ``Disagreement`` if a compiled function differs from Python at these points, which may be far out."""
     points = points[model.space.contains(points)]
-    previous = np.empty((0, len(points)))
+    _require(model, 0, points.T, points.T, partial(_density_tolerance, -np.inf, 1e-6))
+    _compare_moves(model, points)
+
+
+@np.errstate(all="ignore")
+def compare_near(model: Model, draws: np.ndarray, candidates: np.ndarray, seed: int, share: float = 1) -> None:
+    """``compare`` at some of the ``(draws, rows, walkers)``, of the ``(n, dim)`` candidates, and all around them."""
+    dim, rng = model.space.dim, np.random.default_rng(seed)
+    total = len(draws) * draws.shape[2]
+    rows, walkers = np.divmod(rng.choice(total, min(total, KEPT_STATES), replace=False), draws.shape[2])
+    states = draws[rows, : dim + 1, walkers]
+    density, native = model.functions[0], model.natives[0]
+    if native and isinstance(density, Pointwise):
+        turns = BothWays(density, native).longest(states[:FEWEST_POINTS, :dim].T)
+        both = BothWays(density, native, LONGER * turns)
+
+        def scout(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            values, answered = both.compiled(points.T, points.T)
+            return values[0], answered
+
+        count = _affordable(native.work * turns // budget.FREE_TURNS, share)
+        points = choose_probes(scout, model.space, states, candidates, count, rng).T
+        # The relative part is tight here, or a large constant would hide a difference.
+        both.require_agreement(points, points, partial(_density_tolerance, states[:, dim].min(), 1e-11))
+    _compare_moves(model, states[: int(share * MOVE_POINTS), :dim])
+
+
+def _affordable(work: int, share: float) -> int:
+    return int(share * min(max(CHECKED_WORK // max(work, 1), FEWEST_POINTS), MOST_POINTS))
+
+
+def _density_tolerance(floor: float, relative: float, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """It widens below the lowest draw, where an error weighs less."""
+    depth = np.fmax(floor - np.fmax(got[0], expected[0]), 0)
+    rejected = ~(got[0] > -np.inf) & ~(expected[0] > -np.inf)
+    allowed = 1e-6 * size(expected) + ABSOLUTE
+    allowed[0] = relative * size(expected[0]) + ABSOLUTE
+    return np.where(rejected | (depth > DEPTH), np.inf, allowed * (1 + depth) ** 2)
+
+
+def _compare_moves(model: Model, states: np.ndarray) -> None:
+    drawing = None
     for which, function in enumerate(model.functions):
-        if not isinstance(function, Pointwise) or not (model.compiled[which] or function.call.random):
-            continue
-        first = second = points.T
-        if function.rows[1]:  # without an example, it is the log_q of the draw before it
-            first = previous if function.example is None else np.tile(function.example[:, None], len(points))
-        expected, raised = _values(python, which, first, second)
-        previous = expected
-        if model.compiled[which]:
-            got = np.where(raised, np.nan, _values(model, which, first, second)[0])
-            _require_close(which, function, points, got, expected, near_mass)
-        if which == 0:
-            points = points[np.isfinite(expected[0])]
+        if which and model.compiled[which] and isinstance(function, Pointwise):
+            first = second = states.T
+            if function.rows[1] and function.example is not None:
+                first = np.tile(function.example[:, None], len(states))
+            elif function.rows[1] and drawing:  # it is the log_q of the draw before it
+                first = in_python(drawing, first, second)[0]
+                first, second = (each[:, np.isfinite(first).all(axis=0)] for each in (first, second))
+            least = 1e-9 * np.abs(states).max(initial=0) if function.call.random else ABSOLUTE
+            _require(model, which, first, second, partial(_move_tolerance, least))
+        if isinstance(function, Pointwise) and function.call.random:
+            drawing = function
 
 
-def compare_near(model: Model, draws: np.ndarray) -> None:
-    """``compare`` at a few of the ``(draws, rows, walkers)``, and beyond them.
-
-    Where compiled code wrongly gave -inf no walker would go, so the draws alone could not show it.
-    """
-    dim = model.space.dim
-    states = draws[:: -(-len(draws) // 64), : dim + 1, :64].transpose(0, 2, 1).reshape(-1, dim + 1)
-    x = states[np.argsort(states[:, dim])[np.linspace(0, len(states) - 1, CHECKED_DRAWS).astype(int)], :dim]
-    if not model.space.listed.any():
-        extremes = states[[states[:, :dim].sum(axis=1).argmin(), states[:, :dim].sum(axis=1).argmax()], :dim]
-        with np.errstate(all="ignore"):
-            x = np.vstack([x, 2 * extremes - x[-1]])
-    compare(model, np.unique(x, axis=0), near_mass=True)
+def _move_tolerance(least: float, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return 1e-6 * size(expected) + least
 
 
-def _values(model: Model, which: int, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values, and where there is none because the function raised. If the chain goes there, it will raise then."""
-    out = np.full((model.functions[which].rows[2], first.shape[1]), np.nan)
-    raised = np.zeros(out.shape[1], bool)
-    for w in range(out.shape[1]):
+def _require(model: Model, which: int, first: np.ndarray, second: np.ndarray, tolerance: Tolerance) -> None:
+    function, native = model.functions[which], model.natives[which]
+    if native and isinstance(function, Pointwise):
         try:
-            streams = seed_streams(np.random.SeedSequence(w), 1)
-            out[:, w] = model.call(which, first[:, [w]], second[:, [w]], streams, ErrorLog())[:, 0]
-        except Exception:
-            raised[w] = True
-    return out, raised
-
-
-def _require_close(
-    which: int, function: Pointwise, points: np.ndarray, got: np.ndarray, expected: np.ndarray, near_mass: bool
-) -> None:
-    with np.errstate(all="ignore"):
-        tolerance = 1e-6 * np.abs(expected)
-        if function.call.random:
-            tolerance += 1e-9 * np.abs(points).max(axis=1)
-        else:
-            if which == 0 and near_mass:  # a large constant must not hide a difference
-                drop = np.nanmax(expected[0], initial=-np.inf) - expected[0]
-                tolerance[0] = 1e-11 * np.abs(expected[0]) + 1e-6 * drop
-            tolerance += 1e-4
-        close = (np.abs(got - expected) <= np.where(np.isfinite(expected), tolerance, 0)) | (got == expected)
-        if which == 0:
-            # Far below the mass, one form may overflow to -inf or NaN where the other does not. Both reject there.
-            floor = np.nanmax(expected[0], initial=-np.inf) - 700
-            close |= ~(got[0] > floor) & ~(expected[0] > floor)
-        close |= np.isnan(got) & np.isnan(expected)
-    if not close.all():
-        row, w = np.argwhere(~close)[0]
-        raise Disagreement(
-            which,
-            f"{function.role} runs in Python, which is slower: compiled, it gave {float(got[row, w])!r} at "
-            f"{function.show(points[w])}, where Python gives {float(expected[row, w])!r}. Look for integer arithmetic "
-            "that overflows, or for random numbers, and use floats.",
-        )
+            BothWays(function, native).require_agreement(first, second, tolerance)
+        except Disagreement as found:
+            found.which = which
+            raise

@@ -7,6 +7,7 @@ import numpy as np
 
 from hastings.errors import InputError
 from hastings.jit import inline
+from hastings.model.limits import require_parameters
 from hastings.model.space import Space, read_bounds, read_init, read_names
 from hastings.model.starts import hold_fixed
 
@@ -35,6 +36,7 @@ def snap(x: Any, origin: float, unit: float) -> Any:
 def read_start(init: Any, bounds: Any, names: Any, labels: tuple[Any, ...]) -> tuple[Space, np.ndarray, bool]:
     """The space with every coordinate still real, the starts, and whether there is one for each walker."""
     start, scalar, each = _read_labels(init, labels) if labels else read_init(init)
+    require_parameters(start.shape[1])
     names = read_names(names, start.shape[1], scalar)
     if labels and bounds is not None:
         raise InputError("Labelled states have no order, so they take no bounds.")

@@ -9,6 +9,7 @@ from hastings.errors import InputError
 from hastings.model.density import own_density
 from hastings.model.gradient import read_gradient
 from hastings.model.kinds import read_start
+from hastings.model.limits import require_walkers
 from hastings.model.named_gradient import in_coordinates
 from hastings.model.starts import first_finite, read_named
 from hastings.moves.base import Move
@@ -57,6 +58,7 @@ def bind_call(
     if each and len(start) > 1 and walkers not in (None, len(start)):
         raise InputError(f"init has a point for each of {len(start)} walkers, but walkers is {walkers}.")
     walkers = walkers or (len(start) if each else DEFAULT_WALKERS)
+    require_walkers(walkers, space.dim)
     gradient = read_gradient(gradient, log_density, args, kwargs, vectorized, space)
     gradient = in_coordinates(gradient, space) if space.layout else gradient
     return bind(

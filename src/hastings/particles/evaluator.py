@@ -16,6 +16,7 @@ from hastings.compile.native import compile_call
 from hastings.compile.python import ErrorLog, Pointwise, callback
 from hastings.errors import DensityError, SlowWarning
 from hastings.jit import inline, keep_on_disk
+from hastings.model.agreement import BothWays, size
 from hastings.particles.potentials import Pair, hard_core, lennard_jones
 from hastings.particles.profile import distances
 from hastings.particles.sweep import Field
@@ -148,16 +149,9 @@ def _in_python(potential: Pair, r: float) -> float:
 
 
 def _compare(evaluator: Evaluator) -> None:
+    """Energies may be in any unit, so the tolerance goes by their usual size."""
     r = distances(evaluator.potential.cutoff)
-    r, compiled = r[::16], evaluator._raw(r)[::16]
-    python = np.empty(len(r))
-    for k, distance in enumerate(r):
-        try:
-            python[k] = _in_python(evaluator.potential, distance)
-        except OverflowError:  # where Python's math module raises, compiled code goes on with inf
-            python[k] = compiled[k]
-    typical = np.median(np.abs(python[np.isfinite(python)])) if np.isfinite(python).any() else 0.0
-    for k in np.flatnonzero(~np.isclose(compiled, python, rtol=1e-9, atol=1e-9 * typical))[-1:]:
-        raise NotCompiled(
-            f"At distance {r[k]:.6g} it gives {compiled[k]:.10g} compiled and {python[k]:.10g} in Python."
-        )
+    energies = evaluator._raw(r)
+    usual = np.median(np.abs(energies[np.isfinite(energies)])) if np.isfinite(energies).any() else 0.0
+    both, some = BothWays(_pointwise(evaluator.potential), evaluator.native), r[None, ::-16]
+    both.require_agreement(some, some, lambda _, expected: 1e-9 * (size(expected) + usual))

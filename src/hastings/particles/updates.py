@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,6 @@ import numba
 import numpy as np
 
 from hastings import interrupts
-from hastings.compile.call import NotCompiled
 from hastings.compile.generator import generator
 from hastings.compile.inline import CallFailed
 from hastings.compile.native import translate
@@ -20,11 +19,13 @@ from hastings.engine.accept import accepts
 from hastings.engine.streams import seed_streams
 from hastings.errors import DensityError, SlowWarning
 from hastings.jit import OPTIONS, cached, inline
+from hastings.model.agreement import Disagreement, differ, size
 from hastings.particles.sites import SiteModel
 
 ENERGY, ACCEPTED, SQUARES = range(3)
 """The running sums. The squares are those of the accepted differences, and set the scale of rounding errors."""
-_COMPARED = 300  # trials
+_STRETCHES, _TRIALS = 3, 100
+"""Compiled code is compared with Python after each of so many stretches of so many trials."""
 
 
 def _propose(rng: Any, state: np.ndarray, pending: np.ndarray, model: SiteModel) -> tuple[int, float, float]:
@@ -140,15 +141,25 @@ def compile_updates(python: Updates, start: np.ndarray) -> Updates:
     observe, observe_data = translate(_observe, (state, row), (python.model,))
     native = functools.partial(_compiled_sweeps(propose, observe), (propose_data, observe_data))
     compiled = replace(python, native=native)
-    for found, expected in zip(_short_run(compiled, start), _short_run(python, start), strict=True):
-        if not np.allclose(found, expected, rtol=1e-5, equal_nan=True):
-            raise NotCompiled(
-                f"Within {_COMPARED} trials its compiled values part from Python's. Does an integer overflow?"
-            )
+    for beta in (python.beta, 0.0):  # at 0 every trial is accepted, so each difference shows in the energy
+        _compare(replace(compiled, beta=beta), replace(python, beta=beta), start)
     return compiled
 
 
-def _short_run(updates: Updates, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _compare(compiled: Updates, python: Updates, start: np.ndarray) -> None:
+    names = ["the change in energy", *python.model.observers]
+    runs = zip(_short_run(compiled, start), _short_run(python, start), strict=True)
+    for stretch, (got, expected) in enumerate(runs, 1):
+        for k in np.flatnonzero(differ(got, expected, 1e-5 * size(expected) + 1e-8))[:1]:
+            what = names[k] if k < len(names) else f"state.flat[{k - len(names)}]"
+            where = f"after {stretch * _TRIALS} trials from init at β = {python.beta:g}"
+            raise Disagreement("The model", what, where, got[k], expected[k])
+
+
+def _short_run(updates: Updates, start: np.ndarray) -> Iterator[np.ndarray]:
+    """The energy, the observed values and the state, after each stretch of trials."""
     state, out = start.copy(), np.zeros((1, 1 + len(updates.model.observers)))
-    updates(state, seed_streams(np.random.SeedSequence(0), 1), np.zeros(3), out, _COMPARED)
-    return state, out[0]
+    stream, sums = seed_streams(np.random.SeedSequence(0), 1), np.zeros(3)
+    for _ in range(_STRETCHES):
+        updates(state, stream, sums, out, _TRIALS)
+        yield np.append(out, state)

@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from hastings.adaptation.remarks import Remarks
 from hastings.adaptation.trials import SEEN, Trials
 from hastings.adaptation.warm_up import Warm
 from hastings.engine.plan import Plan
 from hastings.execution.jobs import Ledger
 from hastings.execution.runner import Runner
-from hastings.model.compiling import Disagreement, build_model, compare_near, warn_slow
+from hastings.model.agreement import Disagreement
+from hastings.model.compiling import build_model, warn_slow
+from hastings.model.density import require_finite
 from hastings.params.layout import Layout
 from hastings.results.facts import Facts
 from hastings.results.run import Run
 from hastings.sampling import account
+from hastings.sampling.checking import check_compiled
 from hastings.sampling.checkpoint import Checkpoint
 from hastings.sampling.process import Tick
 from hastings.sampling.request import Request
@@ -23,7 +27,7 @@ from hastings.sampling.restarts import better_cuts, cut_again
 from hastings.sampling.warming import warm_crowd
 
 CHECK_GROWTH = 4
-"""The compiled functions are compared with Python again once the run is so many times as long."""
+"""The compiled functions are compared with Python again once the run is so many times as long, at fewer points."""
 
 
 class CrowdProcess:
@@ -55,7 +59,7 @@ class CrowdProcess:
             try:
                 warm, cost = warm_crowd(self.request, self._runner, tick, self._journal if self._signature else None)
             except Disagreement as found:
-                warn_slow(str(found))
+                warn_slow(found.role, found)
                 self.in_python.add(found.which)
                 self.close()
             else:
@@ -99,8 +103,6 @@ class CrowdProcess:
         now, thin = self._now, self.request.thin
         done, checked = now.crowd.step - now.warmup, now.checked
         steps = min(self._runner.steps_for(self._plan, self.walkers), len(out) * thin - done % thin)
-        witnessed = self._signature.steps_wanted(now.crowd, 0 not in self.in_python) if self._signature else 0
-        steps = min(steps, witnessed or steps)
         filled = (done % thin + steps) // thin
         layout, columns = self.request.program.space.layout, out
         if layout and not layout.is_plain:
@@ -109,10 +111,8 @@ class CrowdProcess:
         if layout and out is not columns:
             _record(layout, out[:filled], columns[:filled])
         if filled == len(out) and done + steps >= CHECK_GROWTH * checked:
-            compare_near(self._runner.model, out)
+            check_compiled(self._runner.model, self._plan, crowd, out, self.request.seed, 1 / CHECK_GROWTH)
             checked = done + steps
-        if self._signature and witnessed:
-            self._signature = self._signature.with_steps(now.crowd, crowd)
         self._now = replace(now, crowd=crowd, tally=now.tally + tally, cost=now.cost + cost, checked=checked)
         return filled
 
@@ -128,10 +128,15 @@ class CrowdProcess:
             self._cut_again({key: state[key] for key in state if key.startswith("cut")})
         self.in_python, self._now = set(state["in_python"].tolist()), Checkpoint.read(state)
         self._journal = {key.removeprefix("journal-"): state[key] for key in state if key.startswith("journal-")}
-        seen, plan = (self._now.crowd.state, self._plan) if self._now else (self._journal.get(SEEN), None)
-        self._signature = self._signature.confirm(state, self._start_runner(), seen, plan)
+        runner, seen = self._start_runner(), self._now.crowd.state if self._now else self._journal.get(SEEN)
+        if not self._signature.confirm(state, runner, seen, kept=self._now is not None):
+            self._journal, self._now = {}, self._now and _evaluated_again(self._now, runner)
 
     def facts(self) -> Facts:
+        facts, said = self._facts(), self._signature.remarks if self._signature else Remarks()
+        return replace(facts, problems=(*facts.problems, *said.problems), notes=(*facts.notes, *said.notes))
+
+    def _facts(self) -> Facts:
         compiled = 0 not in self.in_python
         if not self._now:
             return account.before_draws(self.request, compiled, Ledger(self.request.described.calls), Ledger())
@@ -148,6 +153,16 @@ class CrowdProcess:
             run = run.with_tails_probed(point, trials.log_density)
         calls = trials.ledger.evaluations
         return run.with_facts(replace(run.facts, evaluations=run.evaluations + calls)) if calls else run
+
+
+def _evaluated_again(now: Checkpoint, runner: Runner) -> Checkpoint:
+    """With the changed function's values on every rung, or a walker could be held by a value that is too high."""
+    space, width, state = runner.model.space, runner.model.width, now.crowd.state.copy()
+    for rung in range(len(now.tunings.betas)):
+        points, values = np.split(state[rung * width : (rung + 1) * width], [space.dim])
+        values[:] = Trials(runner).evaluate(points.T).T
+        require_finite(space, points.T, values[0])
+    return replace(now, crowd=replace(now.crowd, state=state))
 
 
 @np.errstate(all="ignore")

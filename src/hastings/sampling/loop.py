@@ -15,6 +15,7 @@ import numpy as np
 import hastings
 from hastings import interrupts
 from hastings.errors import ConvergenceWarning, InputError
+from hastings.execution import blas
 from hastings.results.facts import Facts
 from hastings.results.record import Record
 from hastings.results.run import INTERRUPTED, Run
@@ -56,13 +57,15 @@ def drive(
     draws, seed = count(draws, "draws", 1), count(seed, "seed", 0)
     if ess is not None and (not isinstance(ess, numbers.Real) or not 0 < ess < math.inf):
         raise InputError(f"ess must be a positive number, not {ess!r}.")
-    with contextlib.closing(_open_sink(path)) as sink:
+    with contextlib.closing(_open_sink(path)) as sink, blas.one_thread():
         seed = next(s for s in (seed, sink.seed, np.random.SeedSequence().entropy % 2**53) if s is not None)  # type: ignore[operator]
         process = start(seed)
-        sink.attach(process, seed, draws if ess is None else None)
-        with interrupts.held(terminate=path is not None), Progress(progress) as bar:
-            run = _Loop(process, sink, bar, result).run(draws, ess, budget)
-    if not run.converged:
+        with np.errstate(all="ignore"):  # the user's functions have taken the caller's settings with them
+            sink.attach(process, seed, draws if ess is None else None)
+            with interrupts.held(terminate=path is not None), Progress(progress) as bar:
+                run = _Loop(process, sink, bar, result).run(draws, ess, budget)
+            converged = run.converged
+    if not converged:
         # Whoever pressed Ctrl-C should not wait for a verdict on gigabytes of draws.
         problems = "".join(f"\n- {problem}" for problem in ([INTERRUPTED] if run.facts.interrupted else run.problems))
         warnings.warn(f"The draws cannot be trusted.{problems}", ConvergenceWarning, stacklevel=3)

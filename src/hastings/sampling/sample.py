@@ -10,7 +10,8 @@ import numpy as np
 
 from hastings.errors import HastingsError, InputError
 from hastings.execution.runner import Backend, Local
-from hastings.model.compiling import Disagreement, warn_slow
+from hastings.model.agreement import Disagreement
+from hastings.model.compiling import warn_slow
 from hastings.model.density import describe_density
 from hastings.model.model import Model
 from hastings.model.space import Space
@@ -48,6 +49,7 @@ def sample(
     vectorized: bool = False,
     executor: Any = None,
     path: str | os.PathLike[str] | None = None,
+    trust_changes: bool = False,
     progress: bool | None = None,
     audit: bool = True,
     compile: bool = True,
@@ -74,6 +76,7 @@ def sample(
         vectorized: The function takes ``(n, dim)`` and returns ``(n,)``.
         executor: A ``concurrent.futures.Executor`` or a Dask client, to spread the calls over.
         path: A folder that the run is saved to as it goes. The same call resumes it.
+        trust_changes: Resume although the function or its data changed. The run's notes say so for good.
         progress: Whether to show a bar. Left out, it shows on long work in a terminal or a notebook.
         audit: Whether to check the parts of the move that the user wrote before trusting them.
         compile: False runs every function in Python, for a debugger or a ``print``.
@@ -87,13 +90,14 @@ def sample(
 
     def start(seed: int) -> CrowdProcess:
         backend = _backend(executor, threads)
-        signature = _watch(path, log_density=log_density, args=args, kwargs=kwargs or {}, move=move, gradient=gradient)
+        model = {"log_density": log_density, "args": args, "kwargs": kwargs or {}, "move": move, "gradient": gradient}
+        signature = _signature(path, model | ({"init": init} if isinstance(init, Mapping) else {}), trust_changes)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed, gradient, vectorized)
         site = program.site
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
         extras = _exact_law(log_density, program.space)
         request = Request(
-            program, described, site.walkers, warmup, float(search), thin, seed, backend, signature(), audit, extras
+            program, described, site.walkers, warmup, float(search), thin, seed, backend, signature, audit, extras
         )
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
@@ -110,8 +114,9 @@ def sample(
             return drive(start, seed=seed, draws=draws, ess=ess, path=path, progress=progress, budget=budget)
         except Disagreement as found:
             if path is not None:
-                raise HastingsError(f"{found} The draws in {path} used it: start again with compile=False.") from None
-            warn_slow(str(found))
+                way_out = f"The draws in {path} used it: start again with another path and compile=False."
+                raise HastingsError(f"{found.role} compiled wrongly: {found} {way_out}") from None
+            warn_slow(found.role, found)
             in_python.add(found.which)
         finally:
             for process in processes:
@@ -126,13 +131,12 @@ def _backend(executor: Any, threads: int | None) -> Callable[[Model], Backend]:
     return backend_on(executor, threads)
 
 
-def _watch(path: Any, **model: Any) -> Callable[[], Any]:
-    """Call the result once the functions have been called, for the signature that a saved run needs."""
+def _signature(path: Any, model: dict[str, Any], trust_changes: bool) -> Any:
     if path is None:
-        return lambda: None
-    from hastings.sampling.identity import watch
+        return None
+    from hastings.sampling.identity import Signature
 
-    return watch(model)
+    return Signature(model, trust_changes)
 
 
 def _exact_law(log_density: Any, space: Space) -> dict[str, Any]:

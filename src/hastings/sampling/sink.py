@@ -6,12 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from hastings.errors import TooLargeError, in_words
+from hastings.model.limits import SMALL, free_memory
 from hastings.results.facts import Facts
 from hastings.results.record import MemoryRecord, Record
 from hastings.sampling.process import Process
-
-_SMALL = 2**28
-"""Bytes that are not worth asking the system about."""
 
 
 class Sink(Protocol):
@@ -48,12 +46,6 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
-def free_memory() -> int:
-    import psutil
-
-    return psutil.virtual_memory().available
-
-
 class MemorySink:
     seed, due = None, False
 
@@ -74,7 +66,7 @@ class MemorySink:
     def _require_memory(self, draws: int) -> None:
         _, columns, walkers = self._table.shape
         size = 8 * draws * columns * walkers
-        if size > _SMALL and size > (free := free_memory()):
+        if size > SMALL and size > (free := free_memory()):
             dim = len(self._process.facts().parameters)
             raise TooLargeError(
                 f"{draws:,} draws of {dim} parameters by {walkers:,} walkers need {in_words(size * dim / columns)} "

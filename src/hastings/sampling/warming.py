@@ -13,7 +13,8 @@ from hastings.adaptation.warm_up import Warm, walkers_needed, warm_up
 from hastings.engine.streams import seed_streams
 from hastings.execution.jobs import Ledger
 from hastings.execution.runner import Runner
-from hastings.model.compiling import compare, compare_near
+from hastings.model.compiling import compare
+from hastings.sampling.checking import check_compiled
 from hastings.sampling.process import Tick
 from hastings.sampling.reach import unreachable
 from hastings.sampling.request import Request
@@ -33,7 +34,7 @@ def warm_crowd(
     program, guard = request.program, _guard(request, runner, tick)
     trials = Trials(runner, tick, journal, guard.observe if guard else None)
     streams_seed, tuning_seed = np.random.SeedSequence(request.seed).spawn(2)
-    compare(runner.model, program.start[:1], near_mass=False)
+    compare(runner.model, program.start[:1])
     rng = np.random.default_rng(tuning_seed)
     searcher = Searcher(trials, request.search, rng)
     spent = Ledger(program.site.candidates.calls if program.site.candidates else 0)
@@ -45,10 +46,10 @@ def warm_crowd(
         warm = warm_up(trials, searcher, program, crowd, request.warmup, rng)
     if guard:
         remarks = guard.conclude(warm) + remarks
+    check_compiled(runner.model, program.plan(warm.tunings), warm.crowd, warm.crowd.state[None], request.seed)
     if request.warmup != 0 and not warm.remarks.problems:
         points = warm.crowd.state[: program.space.dim, :SURVEY_STARTS].T
         remarks += searcher.survey(points, all(part.move.built_in for part in program.parts))
-    compare_near(runner.model, warm.crowd.state[None])
     cost = spent + trials.ledger + Ledger(guard.evaluations if guard else 0)
     return replace(warm, crowd=warm.crowd.first(request.walkers), remarks=warm.remarks + remarks), cost
 

@@ -5,14 +5,13 @@ import re
 import reprlib
 import shutil
 import time
-import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hastings.errors import InputError, in_words
+from hastings.errors import InputError, TooLargeError, in_words
 from hastings.results.facts import Facts
 from hastings.results.record import MemoryRecord, Record
 from hastings.store import files, plain, record, segments
@@ -67,6 +66,7 @@ class DiskSink:
     def attach(self, process: "Process", seed: int, draws: int | None) -> None:
         self._process, self._wanted, self.goal = process, draws, draws or 0
         draw_size = 8 * process.columns * process.walkers
+        self._require_disk(draws or 0, draw_size)
         # The length is odd, or the columns would evict each other from the cache.
         self._most = files.LARGEST // draw_size | 1
         self._buffer, self._spare = np.empty((2, process.columns, self._most, process.walkers), segments.FLOAT)
@@ -81,12 +81,13 @@ class DiskSink:
             self.commit(process.facts)
         self._folder.remove_strays()
         self._committed = self._asked = time.monotonic()
-        needed, free = (self.goal - self.draws) * draw_size, shutil.disk_usage(self._folder.path).free
-        if needed > free:
-            warnings.warn(
-                f"The draws need {in_words(needed)}, and {self._folder.path} has {in_words(free)} free. The "
-                "run will stop when the disk is full. Ask for fewer draws, or keep one step in many with thin=.",
-                stacklevel=4,
+
+    def _require_disk(self, draws: int, draw_size: int) -> None:
+        needed = (draws - (self._folder.saved.draws if self._folder.saved else 0)) * draw_size
+        if needed > (free := shutil.disk_usage(self._folder.path).free):
+            raise TooLargeError(
+                f"{draws:,} draws need {in_words(needed)}, but {self._folder.path} has {in_words(free)} free. Ask for "
+                "fewer, since a later call can extend the run, keep one step in many with thin=, or stop at ess=."
             )
 
     def _resume(self, saved: Manifest) -> None:
@@ -95,8 +96,8 @@ class DiskSink:
             self._process.restore(self._folder.verified_state())
         except files.Differs as found:
             raise InputError(
-                f"The run saved in {self._folder.path} cannot be resumed by this call: {found}. Repeat the call that "
-                "started it, or give another path. It is unchanged, and hastings.load opens it."
+                f"The run saved in {self._folder.path} cannot be resumed by this call: {found}. You can repeat the "
+                "call that started it, or give another path. It is unchanged, and hastings.load opens it."
             ) from None
         self.draws, self.goal = saved.draws, self.goal or saved.goal * saved.open_ended
 
