@@ -22,7 +22,7 @@ from hastings.compile.gradient import partials
 from hastings.compile.gradient.adjoints import NoDerivative
 from hastings.compile.gradient.reverse import differentiate
 from hastings.compile.ir import lanes
-from hastings.compile.ir.simplify import straighten
+from hastings.compile.ir.simplify import straighten, unroll
 from hastings.compile.ir.work import count_work
 from hastings.compile.library import attributes, integrals, laws, linalg, numbers, shapes, special, summaries  # noqa: F401
 from hastings.compile.library.purity import name_of, place_in
@@ -117,6 +117,7 @@ def _trace(function: Any, write: Callable[[], Any]) -> tuple[Code, Any]:
             else:
                 if not trace.stale:
                     straighten(trace.code)
+                    unroll(trace.code)
                     return trace.code, result
         if not trace.stale or (steps := steps + trace.steps) > _MOST_STEPS:
             break

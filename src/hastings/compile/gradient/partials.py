@@ -14,6 +14,7 @@ from hastings.compile.ir.form import constant, is_fixed
 from hastings.compile.symbolic import elementary, scalars
 from hastings.compile.symbolic.exponentials import exp, log, log1p, odds_of_lesser
 from hastings.compile.symbolic.scalars import Scalar, absolute, equal, intrinsic, select, unequal
+from hastings.compile.symbolic.transcendental import digamma
 
 Partial = Callable[..., Any]
 
@@ -31,9 +32,14 @@ def _ufunc(name: str, *values: Any) -> Any:
     return elementary.kernel(getattr(_ufuncs, name))(*(scalars.cast(value, "f") for value in values))
 
 
-sqrt, sin, cos = (functools.partial(intrinsic, name) for name in ("sqrt", "sin", "cos"))
-psi, gammaln, betaln, xlogy, xlog1py = (
-    functools.partial(_ufunc, name) for name in ("psi", "gammaln", "betaln", "xlogy", "xlog1py")
+def psi(x: Any) -> Scalar:
+    from scipy.special import psi
+
+    return digamma(psi, scalars.cast(x, "f"))
+
+
+sqrt, sin, cos, gammaln, betaln, xlogy, xlog1py = (
+    functools.partial(_ufunc, name) for name in ("sqrt", "sin", "cos", "gammaln", "betaln", "xlogy", "xlog1py")
 )
 
 

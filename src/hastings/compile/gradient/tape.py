@@ -17,7 +17,7 @@ from hastings.compile.ir.work import cost, frequencies
 _WORTH_SAVING = 7  # additions: about what a push and a pop cost, with their traffic to the cache
 _WORTH_UNDOING = 3  # reads for each write
 _LONGEST_FIXED = 2**22  # a stack that could grow longer is given room as it does, since the bound may be loose
-_LONGEST = 2**26  # values on one stack, past which the call fails before it takes all of the machine's memory
+_LONGEST = 2**25  # values on one stack, past which the call fails before it takes all of the machine's memory
 _Place = tuple[Memory, Instruction, int]  # a stack, the start of a block's values on it, and the count before this one
 
 
@@ -91,7 +91,7 @@ class Tape:
         if value.op == "load":
             restored = value.detail in self.undone and value in self.last_in_block and self.flow.home[value] is user
             return restored or value in self.lasting
-        return value in self.inductions or value.op not in ("get", "reserve", "guard", "call")
+        return value in self.inductions or value.op not in ("get", "reserve", "guard", "call", "ufunc")
 
     def _secure(self, value: Instruction, user: BasicBlock) -> None:
         """Decide how the mirror of ``user`` gets a value."""

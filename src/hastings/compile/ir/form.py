@@ -76,7 +76,8 @@ class Memory:
 class Callee:
     """Code that is compiled already. A ``ufunc`` or ``libm`` call has no effect but its result.
 
-    The operands of ``ufunc`` are its loop, the loop's data and the numbers. Those of ``call`` start with a pointer.
+    The operands of ``ufunc`` are its loop, the loop's data, whether the result is wanted, and the numbers. Those of
+    ``call`` start with a pointer.
     """
 
     name: str

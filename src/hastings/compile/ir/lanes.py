@@ -17,14 +17,14 @@ def foreign_call(routine: Routine) -> Callee | None:
 
 
 def gains_from_lanes(routine: Routine, work: Work) -> bool:
-    """Code with no loop left in it needs none of ours: LLVM vectorises it along the walkers.
+    """Code with no loop or call in it needs no lanes of ours: LLVM vectorises it along the walkers.
 
     Nor is there a gain if walkers can part company at every turn of a loop, other than for a quick way out.
     """
     if work.serial < _LEAST_SERIAL_SHARE * work.total or foreign_call(routine):
         return False
     parting, flow = divergent_blocks(routine), ControlFlow(routine)
-    if all(latch.advice == "unroll" for loop in flow.loops for latch in loop.latches):
+    if not flow.loops and all(each.op != "ufunc" for each in flow.home):
         return False
     before_a_loop = reachable((loop.head for loop in flow.loops), flow.predecessors.__getitem__)
     return not any(flow.depth(b) and before_a_loop.issuperset(b.successors) for b in parting)

@@ -116,6 +116,8 @@ def _guard(out: Routine, instruction: Instruction, mask: Instruction) -> None:
     op, operands = instruction.op, list(instruction.operands)
     if op in ("check", "guard"):
         operands[0] = out.apply("and", mask, operands[0])
+    elif op == "ufunc":
+        operands[2] = out.apply("and", mask, operands[2])
     elif op in ("quotient", "residue") and not (operands[1].op == "constant" and operands[1].detail > 0):
         operands[1] = or_else(operands[1], 1)
     elif op in ("load", "store"):

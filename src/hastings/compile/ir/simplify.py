@@ -1,10 +1,11 @@
 """Passes that leave the results as they are, and give later passes less to look at."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from hastings.compile.ir.flow import predecessors_of
+from hastings.compile.ir.flow import ControlFlow, predecessors_of
 from hastings.compile.ir.form import BasicBlock, Instruction, Routine, constant, reachable
 
 _LONGEST_FIXED = 2**24  # numbers; a longer array gets its room only if the code that makes it runs
@@ -33,6 +34,32 @@ def straighten(routine: Routine) -> None:
             block.instructions += after.instructions
             block.successors, block.condition, block.advice = after.successors, after.condition, after.advice
             after.successors = []
+
+
+def unroll(routine: Routine) -> None:
+    """Write out the short loops that are marked for it. LLVM would print a warning for each that it could not."""
+    for loop in ControlFlow(routine).loops:
+        head, body = loop.head, loop.latches[0]
+        if body.advice != "unroll" or loop.most_turns is None or len(loop.blocks) != 2:
+            continue
+        (counter,), head.instructions = loop.inductions, []
+        for turn in range(loop.most_turns):
+            copies = {counter: constant("i", turn)}
+            for each in body.instructions:
+                if each.detail is not counter.detail:
+                    operands = tuple(copies.get(operand, operand) for operand in each.operands)
+                    copies[each] = _folded(Instruction(each.op, each.kind, operands, each.detail))
+                    head.instructions += [copies[each]] * (copies[each].op != "constant")
+        head.successors, head.condition = head.successors[1:], None
+    straighten(routine)
+
+
+def _folded(instruction: Instruction) -> Instruction:
+    """The arithmetic of an index, if it is all known."""
+    arithmetic = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}.get(instruction.op)
+    if arithmetic and all(v.op == "constant" and v.kind == "i" and abs(v.detail) < 2**31 for v in instruction.operands):
+        return constant("i", arithmetic(*(operand.detail for operand in instruction.operands)))
+    return instruction
 
 
 def insert_block(sources: Iterable[BasicBlock], target: BasicBlock) -> BasicBlock:

@@ -1,5 +1,6 @@
 """How much work a call is, from its code and the lengths of its loops. No clock is read."""
 
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,15 +8,18 @@ from dataclasses import dataclass
 from hastings.compile.ir.flow import ControlFlow, Loop
 from hastings.compile.ir.form import BasicBlock, Instruction, Routine
 
-_CALLS = "ufunc", "libm", "call", "sin", "cos", "pow"
+_CALLS = "ufunc", "libm", "call", "pow"
 # In units of one addition. What is not listed is 1.
 _COSTS = {
     **dict.fromkeys(("get", "set", "fresh", "linear", "opaque", "reinterpret", "address"), 0),
     **dict.fromkeys(("div", "sqrt", "quotient", "residue"), 8),
     **dict.fromkeys(_CALLS, 400),  # no vector instruction serves these
 }
+_FALLBACK_COST = 10  # of a call that is seldom made
 _INDEX_COST = 0.25  # integer arithmetic mostly folds into addresses, or leaves the loop
-_UNKNOWN_TURNS = 24  # of a loop that runs until its numbers say so: between Newton's method and an ODE solver
+# Of a loop that runs until its numbers say so: between Newton's method and an ODE solver, and few inside another such.
+_UNKNOWN_TURNS, _UNKNOWN_INNER_TURNS = 24, 2
+_CAPPED_TURNS = 4  # of one that has a limit on its turns, and is meant to leave long before
 _FEWEST_FOR_VECTORS = 16  # turns
 _SCALAR_RATE, _VECTOR_RATE = 2, 8  # additions a cycle: two units, each of one lane or of four
 _ARITHMETIC: dict[str, Callable[..., float]] = {
@@ -27,7 +31,13 @@ _ARITHMETIC: dict[str, Callable[..., float]] = {
 }
 
 
+def _is_fallback(instruction: Instruction) -> bool:
+    return instruction.op == "ufunc" and instruction.operands[2].op != "constant"
+
+
 def cost(instruction: Instruction) -> float:
+    if _is_fallback(instruction):
+        return _FALLBACK_COST
     on_floats = any(value.kind == "f" for value in (instruction, *instruction.operands))
     return _COSTS.get(instruction.op, 1 if on_floats else _INDEX_COST)
 
@@ -36,6 +46,7 @@ def frequencies(routine: Routine, flow: ControlFlow) -> dict[BasicBlock, float]:
     """About how often each block runs in a call, if both sides of every branch do."""
     inductions = {value: loop for loop in flow.loops for value in loop.inductions}
     turns: dict[Loop, float] = {}
+    unknown: list[Loop] = []
     typical: dict[Instruction, float] = {}  # of integers; a counter is taken half way through its loop
 
     def estimate(value: Instruction) -> float | None:
@@ -46,12 +57,18 @@ def frequencies(routine: Routine, flow: ControlFlow) -> dict[BasicBlock, float]:
     for block in flow.blocks:
         if (loop := flow.loop_of.get(block)) and loop.head is block:
             start, stop = map(estimate, loop.span) if loop.span else (None, None)
-            turns[loop] = _UNKNOWN_TURNS if start is None or stop is None else max(stop - start, 1)
+            if start is None or stop is None:
+                turns[loop] = _UNKNOWN_INNER_TURNS if any(block in each.blocks for each in unknown) else _UNKNOWN_TURNS
+                unknown.append(loop)
+            else:
+                turns[loop] = min(max(stop - start, 1), _CAPPED_TURNS if _is_capped(flow, loop) else math.inf)
         for value in (each for each in block.instructions if each.kind in ("b", "i")):
             if value in inductions:
                 first, step = inductions[value].inductions[value]
                 if (start := estimate(first)) is not None:
                     typical[value] = start + step * turns[inductions[value]] / 2
+            elif value.op == "load" and value.detail.data is not None and value.detail.size:
+                typical[value] = float(value.detail.data.mean())
             elif value.op in _ARITHMETIC and None not in (operands := [estimate(each) for each in value.operands]):
                 typical[value] = _ARITHMETIC[value.op](*operands)
 
@@ -60,6 +77,16 @@ def frequencies(routine: Routine, flow: ControlFlow) -> dict[BasicBlock, float]:
 
     seldom = {block for block in flow.blocks if any(map(_only_asks, block.instructions))}
     return {block: 1.0 if block in seldom else repeats(flow.loop_of.get(block)) for block in flow.blocks}
+
+
+def _is_capped(flow: ControlFlow, loop: Loop) -> bool:
+    """Whether it has a second way out, and its count is no index, so that it is not going through data."""
+    if len(loop.exits()) < 2:
+        return False
+    counts = set(loop.inductions)
+    for block in sorted(loop.blocks, key=flow.rank.__getitem__):
+        counts.update(each for each in block.instructions if not counts.isdisjoint(each.operands))
+    return not any(each.op == "load" for each in counts)
 
 
 def _only_asks(instruction: Instruction) -> bool:
@@ -84,7 +111,11 @@ def count_work(routine: Routine) -> Work:
     often, total, serial = frequencies(routine, flow), 0.0, 0.0
     for block, times in often.items():
         loop, along_data = flow.loop_of.get(block), False
-        if loop and loop.latches[0].advice in ("vectorise", "interleave"):
+        if (
+            loop
+            and loop.latches[0].advice in ("vectorise", "interleave")
+            and not any(map(_is_fallback, block.instructions))
+        ):
             along_data = times > _FEWEST_FOR_VECTORS * often[flow.dominator[loop.head]]
         total += times * sum(map(cost, block.instructions))
         serial += 0 if along_data else times * sum(cost(each) for each in block.instructions if each.op not in _CALLS)

@@ -71,12 +71,16 @@ class LanePrinter(Printer):
         self.lines.append(f"store {bits} {self.let(f'select i1 {taken}, {bits} {yes}, {bits} {no}')}, ptr %active")
         return taken
 
+    def any(self, condition: Instruction) -> str:
+        if condition not in self.varying:
+            return super().any(condition)
+        return self.let(f"icmp ne i{self.width} {self._split(condition)[0]}, 0")
+
     def write_guard(self, instruction: Instruction, mask: Instruction, *values: Instruction) -> str:
         """A value that all walkers share is harmless to all, if any of them has got this far with it."""
-        if self.lanes > 1 or mask not in self.varying:
+        if self.lanes > 1:
             return self.write_select(instruction, mask, *values)
-        wanted = self.let(f"icmp ne i{self.width} {self._split(mask)[0]}, 0")
-        return self.let(f"select i1 {wanted}, {', '.join(map(self.typed, values))}")
+        return self.let(f"select i1 {self.any(mask)}, {', '.join(map(self.typed, values))}")
 
     def write_check(self, instruction: Instruction, condition: Instruction) -> None:
         if condition not in self.varying:

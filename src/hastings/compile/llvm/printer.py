@@ -21,7 +21,7 @@ _ON_FLOATS = {
 }
 _CASTS = {"bi": "zext", "bf": "uitofp", "if": "sitofp", "pi": "ptrtoint", "ip": "inttoptr"}
 _SPECIAL = "select reinterpret cast overflows check get set address load store reserve capacity ufunc libm call"
-_ADVICE = {"unroll": '!"llvm.loop.unroll.full"', "interleave": '!"llvm.loop.interleave.count", i32 4'}
+_INTERLEAVE = '!"llvm.loop.interleave.count", i32 4'
 
 
 def literal(value: Instruction) -> str:
@@ -133,10 +133,14 @@ class Printer:
         return f", !llvm.loop {self.metadata(f'distinct !{{SELF{listed}}}')}"
 
     def advise(self, block: BasicBlock) -> str:
-        return self.loop_options(_ADVICE[block.advice]) if block.advice in _ADVICE else ""
+        return self.loop_options(_INTERLEAVE) if block.advice == "interleave" else ""
 
     def decide(self, condition: Instruction) -> str:
         return self.operand(condition)
+
+    def any(self, condition: Instruction) -> str:
+        """Whether it holds for some walker."""
+        return Printer.operand(self, condition)
 
     # Numbers
 
@@ -274,16 +278,22 @@ class Printer:
             self.lines.append(f"store {type_} {value}, ptr {place}")
         return words
 
-    def write_ufunc(self, instruction: Instruction, loop: Instruction, data: Instruction, *values: Instruction) -> str:
+    def write_ufunc(
+        self, instruction: Instruction, loop: Instruction, data: Instruction, wanted: Instruction, *values: Instruction
+    ) -> str:
         memories = [Memory(each.kind) for each in (*values, instruction)]
         types = [self.vector(stored_type(memory)) for memory in memories]
         cells = [self.let(f"alloca {type_}", True) for type_ in types]
+        call, done = self.label(), self.label()
+        self.entry.append(f"store {types[-1]} zeroinitializer, ptr {cells[-1]}")
+        self.lines += [f"br i1 {self.any(wanted)}, label %{call}, label %{done}", f"{call}:"]
         for value, memory, type_, cell in zip(values, memories, types, cells, strict=False):
             self.lines.append(f"store {type_} {self.narrow(memory, value)}, ptr {cell}")
         steps = [str(DTYPES[memory.kind].itemsize) for memory in memories]
         pointers = self._words("ptr", cells), self._words("i64", [str(self.lanes)]), self._words("i64", steps)
         arguments = ", ".join(f"ptr {each}" for each in (*pointers, Printer.operand(self, data)))
         self.lines.append(f"call void {Printer.operand(self, loop)}({arguments})")
+        self.lines += [f"br label %{done}", f"{done}:"]
         return self.widen(memories[-1], self.let(f"load {types[-1]}, ptr {cells[-1]}"))
 
     def call_libm(self, name: str, value: str) -> str:

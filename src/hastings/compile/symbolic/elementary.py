@@ -21,6 +21,8 @@ from hastings.compile.symbolic.scalars import (
     truth,
     unequal,
 )
+from hastings.compile.symbolic.trace import code
+from hastings.compile.symbolic.transcendental import log_gamma, sine
 
 
 def is_simple_exponent(exponent: Any) -> bool:
@@ -76,7 +78,7 @@ def _floats(kernel: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _WITH_DERIVATIVES: dict[str, Callable[..., Any]] = {
-    **{name: functools.partial(intrinsic, name) for name in ("sin", "cos")},
+    **{ufunc.__name__: functools.partial(sine, ufunc) for ufunc in (np.sin, np.cos)},
     "expit": lambda x: 1.0 / (1.0 + exp(-x)),
     "xlogy": lambda x, y: select(equal(x, 0.0) & equal(y, y), 0.0, x * log(y)),
     "xlog1py": lambda x, y: select(equal(x, 0.0) & equal(y, y), 0.0, x * log1p(y)),
@@ -120,4 +122,6 @@ _KERNELS: dict[str, Callable[..., Any]] = {
 
 
 def kernel(ufunc: np.ufunc) -> Callable[..., Any]:
+    if ufunc.__name__ == "gammaln" and code().partials:  # a plain value keeps SciPy's last digits
+        return _floats(functools.partial(differentiable, "gammaln", functools.partial(log_gamma, ufunc)))
     return _KERNELS.get(ufunc.__name__) or functools.partial(call_ufunc, ufunc)

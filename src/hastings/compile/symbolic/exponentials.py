@@ -13,7 +13,7 @@ from hastings.compile.ir.form import is_finite
 from hastings.compile.symbolic.scalars import Scalar, absolute, equal, fma, reinterpret, select, shift, with_derivative
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _ONE_BITS, _SQRT_HALF_BITS, _TWO_TO_52_BITS = 0x3FF0000000000000, 0x3FE6A09E667F3BCD, 0x4330000000000000
 _UNDERFLOW = -745.5  # below it exp is 0
 
@@ -43,7 +43,7 @@ def polynomial(x: Scalar, coefficients: Sequence[float]) -> Scalar:
 
 
 def _power_of_two(shifted: Scalar, more: int = 0) -> Scalar:
-    """2**(k + more), given k + _ROUNDER."""
+    """2**(k + more), given k + ROUNDER."""
     return reinterpret(shift(reinterpret(shifted), 52) + (_ONE_BITS + (more << 52)))
 
 
@@ -57,13 +57,13 @@ def _reduced_exp(x: Scalar, k: Scalar) -> Scalar:
 def exp(x: Scalar) -> Scalar:
     x = select(x < -750.0, -750.0, x)
     x = select(x > 710.0, 710.0, x)
-    k = fma(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
-    half = fma(k, 0.5, _ROUNDER)  # two factors reach the subnormal numbers and infinity
-    rest = k - (half - _ROUNDER) + _ROUNDER
+    k = fma(x, 1 / math.log(2), ROUNDER) - ROUNDER
+    half = fma(k, 0.5, ROUNDER)  # two factors reach the subnormal numbers and infinity
+    rest = k - (half - ROUNDER) + ROUNDER
     return _reduced_exp(x, k) * _power_of_two(half) * _power_of_two(rest)
 
 
-def _log_positive(x: Scalar) -> Scalar:
+def log_positive(x: Scalar) -> Scalar:
     """Of a number known to be positive, finite and not subnormal."""
     bits = reinterpret(x) + (_ONE_BITS - _SQRT_HALF_BITS)
     k = reinterpret(shift(bits, -52) | _TWO_TO_52_BITS) - (2.0**52 + 1023)
@@ -76,7 +76,7 @@ def _log_positive(x: Scalar) -> Scalar:
 @with_derivative
 def log(x: Scalar) -> Scalar:
     tiny = x < 2.0**-1022
-    value = _log_positive(select(tiny, x * 2.0**54, x)) - select(tiny, 54 * math.log(2), 0.0)
+    value = log_positive(select(tiny, x * 2.0**54, x)) - select(tiny, 54 * math.log(2), 0.0)
     value = select(equal(x, 0.0), -math.inf, select(x < math.inf, value, x))
     return select(x < 0.0, math.nan, value)
 
@@ -99,8 +99,8 @@ def odds_of_lesser(a: Scalar, b: Scalar) -> Scalar:
     gap = -absolute(a - b)
     if not (is_finite(a.ref) or is_finite(b.ref)):
         gap = select(equal(a, b), 0.0, gap)  # equal infinities have no difference
-    shifted = fma(gap, 1 / math.log(2), _ROUNDER)
-    scaled = _reduced_exp(gap, shifted - _ROUNDER) * _power_of_two(shifted, 54)  # 2**k itself may be subnormal
+    shifted = fma(gap, 1 / math.log(2), ROUNDER)
+    scaled = _reduced_exp(gap, shifted - ROUNDER) * _power_of_two(shifted, 54)  # 2**k itself may be subnormal
     return select(gap < _UNDERFLOW, 0.0, scaled * 2.0**-54)
 
 

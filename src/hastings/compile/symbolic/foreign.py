@@ -77,8 +77,11 @@ def scratch(words: int) -> Instruction:
     return address_of(memory)
 
 
-def call_ufunc(ufunc: np.ufunc, *values: Any) -> Scalar:
-    """One element through the ufunc's own loop, which gives NumPy's or SciPy's value to the bit."""
+def call_ufunc(ufunc: np.ufunc, *values: Any, where: Any = True) -> Scalar:
+    """One element through the ufunc's own loop, which gives NumPy's or SciPy's value to the bit.
+
+    Unless ``where`` holds, the result may be anything.
+    """
     kinds = {dtype: kind for kind, dtype in DTYPES.items()}
     record = _Ufunc.from_address(id(ufunc))
 
@@ -88,7 +91,7 @@ def call_ufunc(ufunc: np.ufunc, *values: Any) -> Scalar:
             fits = all(wanted) and all(scalars.widest(kind_of(v), k) == k for v, k in zip(values, inputs, strict=True))
             if fits and record.functions and record.functions[number]:
                 addresses = record.functions[number], (record.data and record.data[number]) or 0
-                operands = *(code().datum("p", each) for each in addresses), *map(ref, values, inputs)
+                operands = *(code().datum("p", each) for each in addresses), ref(where, "b"), *map(ref, values, inputs)
                 return scalars.emit("ufunc", result, *operands, detail=scalars.callee(ufunc.__name__))
         raise Refusal(f"{ufunc.__name__} has no compiled form for real numbers")
 

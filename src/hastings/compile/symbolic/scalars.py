@@ -114,6 +114,7 @@ class Scalar(Symbol):
     __mul__ = __rmul__ = multiply
     __and__ = __rand__ = both
     __or__ = __ror__ = either
+    __xor__ = __rxor__ = differ
     __sub__, __rsub__ = subtract, _swapped(subtract)
     __truediv__, __rtruediv__ = divide, _swapped(divide)
     __lt__, __gt__ = less, _swapped(less)
