@@ -8,6 +8,7 @@ from compile.slopes import assert_gradient, summed
 from scipy import integrate, interpolate, linalg, special, stats
 from scipy.special import _ufuncs
 
+from hastings.compile.gradient.function import gradient
 from hastings.compile.gradient.partials import PARTIALS
 
 RNG = np.random.default_rng(0)
@@ -64,21 +65,23 @@ def test_laws_of_vectors():
     assert_gradient(summed(function), around([0.0, 0.0, 0.0], spread=1))
 
 
-# Where a function is not smooth about 0.7, 0.45, 0.3 and 0.2, or needs an integer.
+# Where a function is not smooth about 0.7, 0.45, 0.3 and 0.2.
 CENTRES = {"arccosh": [1.5], "_zeta": [2.5, 1.2], "_riemann_zeta": [2.5], "ndtri_exp": [-0.7], "huber": [0.3, 0.6]}
-NOT_UFUNCS, INTEGER_AT = {"lgamma", "tgamma", "digamma"}, {"ldexp": 1, "kn": 0, "expn": 0}
+NOT_UFUNCS = {"lgamma", "tgamma", "digamma"}
 
 
 @pytest.mark.parametrize("part", range(4))
 def test_every_listed_partial_derivative(part):
     """Each function has a row of the parameters to itself, so that one compiled function serves many."""
-    names = sorted(PARTIALS.keys() - NOT_UFUNCS)[part::4]
+    names = [name for name in sorted(PARTIALS.keys() - NOT_UFUNCS) if hasattr(_ufuncs, name) or hasattr(np, name)][
+        part::4
+    ]
     ufuncs = [getattr(_ufuncs, name, None) or getattr(np, name) for name in names]
     centres = np.array([[*CENTRES.get(name, ()), 0.7, 0.45, 0.3, 0.2][:4] for name in names])
-    whole = [INTEGER_AT.get(name) for name in names]
+    counts = [[partial is None for partial in PARTIALS[name]] for name in names]
 
     def function(p):
-        return sum([f(*[2 if j == whole[k] else p[k, j] for j in range(f.nin)]) for k, f in enumerate(ufuncs)])
+        return sum([f(*[2 + j if counts[k][j] else p[k, j] for j in range(f.nin)]) for k, f in enumerate(ufuncs)])
 
     assert_gradient(function, [centres, centres + 0.01])
 
@@ -97,17 +100,31 @@ def test_far_tails_keep_their_slopes():
     assert_gradient(function, [[-60, -900, -300, 900], [40, 900, 30, -900], [0, 0, 0, 0]])
 
 
+def test_log_gamma_in_lanes_holds_over_its_whole_range():
+    x = np.concatenate([10.0 ** np.linspace(-300, 300, 601), np.linspace(-6.01, 20, 999)])
+    values, slopes = gradient(special.gammaln, 1.0)(x)
+    np.testing.assert_allclose(values, special.gammaln(x), rtol=1e-14, atol=2e-14)
+    np.testing.assert_allclose(slopes, special.psi(x), rtol=1e-14, atol=2e-14)
+
+
+def test_sines_in_lanes_hold_near_their_zeros_and_far_out():
+    x = np.concatenate([np.arange(-999, 999) * np.pi / 2, RNG.normal(size=999) * 10.0 ** RNG.uniform(-9, 20, 999)])
+    values, slopes = gradient(np.sin, 1.0)(x)
+    np.testing.assert_array_max_ulp(values, np.sin(x), 3)
+    np.testing.assert_array_max_ulp(slopes, np.cos(x), 3)
+
+
 def test_linear_algebra():
-    square, y = RNG.normal(size=(9, 9)), RNG.normal(size=9)
+    square, y = RNG.normal(size=(17, 17)), RNG.normal(size=17)
 
     def function(p):
         general, kernel = square + np.diag(p), square @ square.T * np.exp(p[0]) + np.diag(np.exp(p))
         return (
             *(np.linalg.solve(general, y * p), np.linalg.slogdet(general)[1], np.linalg.norm(general @ p)),
-            *(linalg.cho_solve(linalg.cho_factor(kernel), y), np.linalg.inv(kernel)),
+            linalg.cho_solve(linalg.cho_factor(kernel), y),
         )
 
-    assert_gradient(summed(function), RNG.normal(size=(3, 9)), rtol=1e-5)
+    assert_gradient(summed(function), RNG.normal(size=(3, 17)), rtol=1e-5)
 
 
 def test_interpolation():

@@ -80,17 +80,29 @@ def _t_density(df: Any, t: Any) -> Any:
     return exp(-(df + 1.0) / 2.0 * log1p(t * t / df) - betaln(df / 2.0, 0.5)) / sqrt(df)
 
 
+def _fewer_trials(k: Any, n: Any, p: Any) -> Any:
+    """The binomial chance of k in n - 1."""
+    return select((k >= 0.0) & (k < n), _ufunc("_binom_pmf", k, n - 1.0, p), 0.0)
+
+
 def _neighbours(name: str, sign: float, scale: float = 0.5) -> Partial:
     """The derivative of a Bessel function, from those of the orders on either side."""
     return lambda _, v, x: scale * (_ufunc(name, v - 1.0, x) + sign * _ufunc(name, v + 1.0, x))
 
 
-def _by_differences(name: str, which: int, positive: bool = True) -> Partial:
+_SCALES: dict[str, Callable[[Scalar], Any]] = {  # over which a function of such an input changes
+    "real": lambda x: 1.0,
+    "positive": lambda x: scalars.minimum(x, sqrt(x)),  # a law's width grows as the root of its shape
+    "chance": lambda x: x * (1.0 - x),
+}
+
+
+def _by_differences(name: str, which: int, domain: str = "positive") -> Partial:
     """For an input in which the function is smooth but has no closed derivative. Right to about ten digits."""
 
     def partial(_: Scalar, *inputs: Scalar) -> Scalar:
         x = inputs[which]
-        step = _STEP * (scalars.minimum(x, sqrt(x)) if positive else 1.0)  # a law's width grows as the root of a shape
+        step = _STEP * _SCALES[domain](x)
 
         def across(k: int) -> Scalar:
             above, below = (_ufunc(name, *inputs[:which], x + side * step, *inputs[which + 1 :]) for side in (k, -k))
@@ -153,12 +165,12 @@ _SPECIAL: dict[str, Any] = {
         lambda y, d, r: 2.0 * y / d - r * r / (d + y / d),
         lambda y, d, r: r / sqrt(1.0 + r * r / (d * d)),
     ),
-    "exprel": _by_differences("exprel", 0, positive=False),
+    "exprel": _by_differences("exprel", 0, "real"),
     "cosm1": lambda y, x: -sin(x),
-    "boxcox": (lambda y, x, p: exp((p - 1.0) * log(x)), _by_differences("boxcox", 1, positive=False)),
-    "boxcox1p": (lambda y, x, p: exp((p - 1.0) * log1p(x)), _by_differences("boxcox1p", 1, positive=False)),
-    "inv_boxcox": (lambda y, x, p: y / (1.0 + p * x), _by_differences("inv_boxcox", 1, positive=False)),
-    "inv_boxcox1p": (lambda y, x, p: (y + 1.0) / (1.0 + p * x), _by_differences("inv_boxcox1p", 1, positive=False)),
+    "boxcox": (lambda y, x, p: exp((p - 1.0) * log(x)), _by_differences("boxcox", 1, "real")),
+    "boxcox1p": (lambda y, x, p: exp((p - 1.0) * log1p(x)), _by_differences("boxcox1p", 1, "real")),
+    "inv_boxcox": (lambda y, x, p: y / (1.0 + p * x), _by_differences("inv_boxcox", 1, "real")),
+    "inv_boxcox1p": (lambda y, x, p: (y + 1.0) / (1.0 + p * x), _by_differences("inv_boxcox1p", 1, "real")),
     "powm1": (lambda y, x, p: _power_in_base(y + 1.0, x, p), lambda y, x, p: _unless_zero(x, (y + 1.0) * log(x))),
     # The normal law
     "erf": lambda y, x: 2 / _ROOT_PI * exp(-x * x),
@@ -219,33 +231,71 @@ _SPECIAL: dict[str, Any] = {
     "k1": lambda y, x: -_ufunc("k0", x) - y / x,
     "k0e": lambda y, x: y - _ufunc("k1e", x),
     "k1e": lambda y, x: y - _ufunc("k0e", x) - y / x,
-    **{name: (_by_differences(name, 0, positive=False), _neighbours(name, -1.0)) for name in ("jv", "yv")},
-    "iv": (_by_differences("iv", 0, positive=False), _neighbours("iv", 1.0)),
-    "kv": (_by_differences("kv", 0, positive=False), _neighbours("kv", 1.0, -0.5)),
+    **{name: (_by_differences(name, 0, "real"), _neighbours(name, -1.0)) for name in ("jv", "yv")},
+    "iv": (_by_differences("iv", 0, "real"), _neighbours("iv", 1.0)),
+    "kv": (_by_differences("kv", 0, "real"), _neighbours("kv", 1.0, -0.5)),
     "kn": (None, _neighbours("kv", 1.0, -0.5)),
     "ive": (
-        _by_differences("ive", 0, positive=False),
+        _by_differences("ive", 0, "real"),
         lambda y, v, x: _neighbours("ive", 1.0)(y, v, x) - _ufunc("sign", x) * y,
     ),
-    "kve": (_by_differences("kve", 0, positive=False), lambda y, v, x: _neighbours("kve", 1.0, -0.5)(y, v, x) + y),
+    "kve": (_by_differences("kve", 0, "real"), lambda y, v, x: _neighbours("kve", 1.0, -0.5)(y, v, x) + y),
     "exp1": lambda y, x: -exp(-x) / x,
     "expi": lambda y, x: exp(x) / x,
     "expn": (None, lambda y, n, x: -select(n < 1.0, y * (1.0 + 1.0 / x), _ufunc("expn", n - 1.0, x))),
     "ellipk": lambda y, m: select(equal(m, 0.0), math.pi / 8, (_ufunc("ellipe", m) / (1.0 - m) - y) / (2.0 * m)),
     "ellipe": lambda y, m: select(equal(m, 0.0), -math.pi / 8, (y - _ufunc("ellipk", m)) / (2.0 * m)),
     "hyp1f1": (
-        _by_differences("hyp1f1", 0, positive=False),
+        _by_differences("hyp1f1", 0, "real"),
         _by_differences("hyp1f1", 1),
         lambda y, a, b, x: a / b * _ufunc("hyp1f1", a + 1.0, b + 1.0, x),
     ),
     "hyp2f1": (
-        *(_by_differences("hyp2f1", k, positive=k == 2) for k in range(3)),
+        *(_by_differences("hyp2f1", k, "positive" if k == 2 else "real") for k in range(3)),
         lambda y, a, b, c, x: a * b / c * _ufunc("hyp2f1", a + 1.0, b + 1.0, c + 1.0, x),
     ),
 }
+_BINOMIAL: dict[str, Any] = {
+    "_binom_pmf": (
+        None,
+        None,
+        lambda y, k, n, p: n * (_fewer_trials(k - 1.0, n, p) - _fewer_trials(k, n, p)),
+    ),
+    "_binom_cdf": (None, None, lambda y, k, n, p: -n * _fewer_trials(k, n, p)),
+    "_binom_sf": (None, None, lambda y, k, n, p: n * _fewer_trials(k, n, p)),
+    "_nbinom_pmf": (
+        None,
+        lambda y, k, n, p: y * (psi(k + n) - psi(n) + log(p)),
+        lambda y, k, n, p: y * (n / p - _unless_zero(k, k / (1.0 - p))),
+    ),
+    "_beta_pdf": (
+        lambda y, x, a, b: y * ((a - 1.0) / x - (b - 1.0) / (1.0 - x)),
+        lambda y, x, a, b: _unless_zero(y, y * (log(x) + psi(a + b) - psi(a))),
+        lambda y, x, a, b: _unless_zero(y, y * (log1p(-x) + psi(a + b) - psi(b))),
+    ),
+}
+# The rarer functions behind SciPy's laws, with the domain of each input. All their derivatives are by differences.
+_RARE = {
+    "_nbinom_cdf _nbinom_sf": "count positive chance",
+    "fdtr fdtrc chndtr _ncx2_pdf _ncx2_sf": "positive positive positive",
+    "_nct_pdf _nct_sf": "real positive real",
+    "nctdtr": "positive real real",
+    "_ncf_pdf _ncf_sf ncfdtr": "positive positive positive positive",
+    "_landau_pdf _landau_cdf _landau_sf": "real real positive",
+    "voigt_profile": "real positive positive",
+    "tklmbda": "real real",
+    "_cosine_cdf wrightomega": "real",
+    "kolmogorov _kolmogc _kolmogp spence": "positive",
+}
 PARTIALS: dict[str, tuple[Partial | None, ...]] = {
     name: partials if isinstance(partials, tuple) else (partials,)
-    for names, partials in (_ELEMENTARY | _SPECIAL).items()
+    for names, partials in (_ELEMENTARY | _SPECIAL | _BINOMIAL).items()
+    for name in names.split()
+} | {
+    name: tuple(
+        _by_differences(name, k, domain) if domain in _SCALES else None for k, domain in enumerate(inputs.split())
+    )
+    for names, inputs in _RARE.items()
     for name in names.split()
 }
 

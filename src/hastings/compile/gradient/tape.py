@@ -15,6 +15,7 @@ from hastings.compile.ir.form import BasicBlock, Instruction, Memory, Routine, S
 from hastings.compile.ir.work import cost, frequencies
 
 _WORTH_SAVING = 7  # additions: about what a push and a pop cost, with their traffic to the cache
+_WORTH_SAVING_AFAR, _MOST_NEAR = 30, 2**13  # the same, where so many turns push the stack out of the nearer caches
 _WORTH_UNDOING = 3  # reads for each write
 _LONGEST_FIXED = 2**22  # a stack that could grow longer is given room as it does, since the bound may be loose
 _LONGEST = 2**25  # values on one stack, past which the call fails before it takes all of the machine's memory
@@ -38,6 +39,7 @@ class Tape:
         self.saved: dict[Instruction, None] = {}
         self.redone: set[tuple[Instruction, BasicBlock]] = set()  # with the block whose mirror does so
         self.stacks: dict[tuple[str, bool, bool], _Stack] = {}
+        self.often = frequencies(routine, flow)
         self.undone = set(filter(undoable, self._study_memory()))
 
     def _study_memory(self) -> list[Memory]:
@@ -45,7 +47,7 @@ class Tape:
 
         Gives the memories whose writes are worth undoing.
         """
-        flow, often = self.flow, frequencies(self.out, self.flow)
+        flow, often = self.flow, self.often
         writers, traffic = defaultdict(set), Counter[tuple[str, Memory]]()
         for instruction, block in flow.home.items():
             if instruction.op == "store":
@@ -103,6 +105,7 @@ class Tape:
         if at_hand(value):
             return
         depth, waiting, work = flow.depth(flow.home[value]), [value], 0.0
+        most = _WORTH_SAVING if self.often[flow.home[value]] <= _MOST_NEAR else _WORTH_SAVING_AFAR
         steps: dict[Instruction, None] = {}
         outer = []  # what the steps need from outside their loop, which costs little either way
         while waiting:
@@ -112,7 +115,7 @@ class Tape:
                 outer.append(step)
                 continue
             work += cost(step)
-            if not depth or work > _WORTH_SAVING or not self._can_redo(step, user):
+            if not depth or work > most or not self._can_redo(step, user):
                 self.saved[value] = None
                 return
             steps[step] = None
