@@ -1,6 +1,8 @@
 """Gibbs within Metropolis: does coaching raise test scores? Eight schools' effects share a mean μ and a spread τ.
 
 The effects and μ have normal full conditionals, so Gibbs draws them. τ has none, so it takes a Metropolis step.
+
+This is a model file too: hastings explore examples/eight_schools.py
 """
 
 import numpy as np
@@ -33,7 +35,9 @@ def draw_mu(rng, x):
 
 
 move = Cycle(Gibbs(draw_effects, on=slice(8)), Gibbs(draw_mu, on="mu"), Metropolis(hs.proposals.LogNormal(), on="tau"))
-names, bounds = [*"ABCDEFGH", "mu", "tau"], [None] * 9 + [(0, None)]
-run = hs.sample(log_density, [0] * 9 + [1], bounds=bounds, names=names, move=move, thin=50, ess=4000, seed=1)
-print(run)
-print("posteriordb's reference draws have means of 4.41 for mu and 3.60 for tau.")
+init, bounds, names = [0] * 9 + [1], [None] * 9 + [(0, None)], [*"ABCDEFGH", "mu", "tau"]
+
+if __name__ == "__main__":
+    run = hs.sample(log_density, init, bounds=bounds, names=names, move=move, thin=50, ess=4000, seed=1)
+    print(run)
+    print("posteriordb's reference draws have means of 4.41 for mu and 3.60 for tau.")

@@ -1,6 +1,8 @@
 """The temperature of the cosmic microwave background, from Planck's law and the COBE/FIRAS spectrum.
 
 The table was built as a 2.725 K blackbody plus measured residuals, so the fit is a test and no new measurement.
+
+This is a model file too: hastings explore examples/microwave_background.py
 """
 
 from pathlib import Path
@@ -22,8 +24,11 @@ def log_density(temperature, frequency, intensity, error):
     return -0.5 * np.sum(((intensity - planck(frequency, temperature)) / error) ** 2)
 
 
-data = 100 * c * wavenumber, intensity, error / 1000
-run = hs.sample(log_density, 10.0, data, bounds=(0, 1000), names="temperature", ess=10_000, seed=1)
-print(run)
-found = run.summary()["temperature"]
-print(f"T = {found.mean:.6f} ± {found.sd:.6f} K")
+args = 100 * c * wavenumber, intensity, error / 1000
+init, bounds, names = 10.0, (0, 1000), "temperature"
+
+if __name__ == "__main__":
+    run = hs.sample(log_density, init, args, bounds=bounds, names=names, ess=10_000, seed=1)
+    print(run)
+    found = run.summary()["temperature"]
+    print(f"T = {found.mean:.6f} ± {found.sd:.6f} K")

@@ -1,8 +1,10 @@
 import shutil
 import threading
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
+from page_parts import drawn
 
 pytest.importorskip("flask", reason="the explore extra is not installed")
 
@@ -18,8 +20,8 @@ def three_scales(x, centre):
 
 @pytest.fixture(scope="session")
 def model():
-    centre = np.array([1000.0, 0.0, 5.0])
-    return subject.from_model("<b>model</b>.py", log_density=three_scales, init=centre, args=(centre,), names=NAMES)
+    centre, init = np.array([1000.0, 0.0, 5.0]), [1000.0, 0.0, 50.0]
+    return subject.from_model("<b>model</b>.py", log_density=three_scales, init=init, args=(centre,), names=NAMES)
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +30,8 @@ def asker():
 
     def for_model(model=None):
         client = server.create_app(model).test_client()
-        usual = {"proposal": "gaussian", "width": 1, "boundary": "reject", "rule": "metropolis", "seed": 1}
+        usual = {"proposal": "gaussian", "width": 1, "boundary": "reject", "rule": "metropolis"}
+        usual |= {"seed": 1, "start": "init"}
 
         def ask(question, **fields):
             response = client.post(f"/api/{question}", json=usual | fields)
@@ -67,6 +70,11 @@ def browser():
         launched.close()
 
 
+def is_fault(message):
+    """Some tests make questions fail, which the browser logs."""
+    return message.type in ("error", "warning") and "/api/" not in message.location["url"]
+
+
 @pytest.fixture
 def open_page(browser, address):
     """Opens tabs that start paused. Afterwards, none may have left the server, logged an error or run an alert."""
@@ -74,18 +82,14 @@ def open_page(browser, address):
     context.set_default_timeout(120_000)
     faults = []
     context.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-    context.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    context.on("console", lambda message: is_fault(message) and faults.append(message.text))
     context.on("weberror", lambda error: faults.append(str(error.error)))
     context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
 
-    def open_tab(view="walk", target=None):
+    def open_tab(view="walk", link=None, **settings):
         page = context.new_page()
-        page.goto(f"{address}?seed=1#{view}")
-        page.wait_for_selector("#weights input", state="attached")
-        if target:
-            with page.expect_response("**/api/target"):
-                page.select_option("#target", target)
-        return page
+        page.goto(link or f"{address}?{urlencode({'seed': 1} | settings)}#{view}")
+        return drawn(page)
 
     yield open_tab
     context.close()

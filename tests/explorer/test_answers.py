@@ -5,13 +5,15 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
-from support import assert_mean
+from support import ROOT, assert_mean
 
 import hastings as hs
+from hastings.cli.model import load
 from hastings.explorer.gallery import GALLERY
 from hastings.explorer.subject import from_model
+from hastings.formula import parse
 
-GAMMA = {"target": "gamma", "low": 0}
+GAMMA = {"target": "gamma"}
 CHAIN = {"weights": ["4/5", "1/5"], "proposal": [["1/2", "1/2"], ["1", "0"]]}
 
 
@@ -49,7 +51,7 @@ def test_the_robot_walks_as_sample_does_however_its_steps_are_cut(ask):
         ({"proposal": "log-normal", "drop_term": True}, lambda x, y: 0),
         ({"proposal": "independent"}, lambda x, y: ((y - 7) ** 2 - (x - 7) ** 2) / 18),
         ({"boundary": "redraw"}, lambda x, y: stats.norm.logcdf(x / 3) - stats.norm.logcdf(y / 3)),
-        ({"boundary": "redraw", "drop_correction": True}, lambda x, y: 0),
+        ({"drop_correction": True}, lambda x, y: 0),
     ],
 )
 def test_a_step_shows_the_numbers_that_decided_it(ask, fields, log_term):
@@ -62,14 +64,14 @@ def test_a_step_shows_the_numbers_that_decided_it(ask, fields, log_term):
             assert step["log_hastings_term"] == pytest.approx(log_term(x, y), abs=1e-9)
             r = math.exp(step["log_target_ratio"] + step["log_hastings_term"])
             assert step["chance"] == pytest.approx(r / (1 + r) if "rule" in fields else min(1, r))
+            assert step["log_densities"] == pytest.approx([2 * math.log(x) - x, 2 * math.log(y) - y])
         assert step["accepted"] == (step["uniform"] < step["chance"])
         assert position == [y if step["accepted"] else x]
 
 
 @pytest.mark.parametrize("name", GALLERY)
 def test_each_ready_target_is_sampled_as_it_is_drawn(ask, name):
-    low, high = next(entry["bounds"] for entry in ask("targets") if entry["value"] == name)
-    fields = {"target": name, "low": low, "high": high}
+    fields = {"target": name}
     picture = ask("target", **fields)
     x, heights = np.array(picture["x"]), np.array(picture["heights"])
     masses = heights.sum(axis=0) if picture["companion"] else heights
@@ -83,24 +85,44 @@ def test_each_ready_target_is_sampled_as_it_is_drawn(ask, name):
             assert_mean(statistic(batches), statistic(x) @ masses / masses.sum())
 
 
-def test_every_proposal_on_offer_moves_and_is_solved(ask):
-    for fields in (GAMMA, {"target": "weights"}):
-        for proposal in ask("target", **fields)["proposals"]:
-            chosen = fields | {"proposal": proposal["value"], "width": proposal["width"] / 2}
-            assert np.ptp(walk(ask, 60, **chosen)) > 1, chosen
-            assert ask("law", **chosen)["distance"] < 1e-9, chosen
+@pytest.mark.parametrize("name", GALLERY)
+def test_the_formula_shown_is_the_density_that_is_walked(ask, name):
+    subject, text = GALLERY[name], ask("target", target=name)["formula"]
+    points = np.linspace(*subject.window.T, 9)[1:-1] + 0.01 if subject.sites is None else subject.sites[:, None]
+    points = points if subject.space.dim > 1 else points[:, 0]
+    shown = (
+        np.log(np.array(text.split(", "), float))
+        if name == "weights"
+        else map(parse(text, log=False).log_density, points)
+    )
+    assert list(shown) == pytest.approx([subject.log_density(point) for point in points])
 
 
-def test_a_faulty_law_that_no_run_would_reach_says_so(ask):
-    assert ask("law", proposal="langevin", width=2, drop_term=True, **GAMMA)["slow"]
-    assert not ask("law", proposal="log-normal", drop_term=True, **GAMMA)["slow"]
+def test_each_variable_has_its_own_bounds(ask):
+    fields = {"target": "formula", "formula": "exp(-x^2 - y^2)"}
+    assert [variable["name"] for variable in ask("variables", **fields)] == ["x", "y"]
+    x, y = walk(ask, 500, bounds={"x": {"low": 0}}, **fields)
+    assert y.min() < 0 < x.min()
+
+
+@pytest.mark.parametrize("name", ["sea_levels.py", "microwave_background.py", "eight_schools.py"])
+def test_an_example_opens_as_a_model_and_starts_on_its_mass(asker, name, capsys):
+    model = load(ROOT / "examples" / name)
+    assert not capsys.readouterr().out
+    ask, fields = asker(from_model(name, **vars(model))), {"target": "model", "across": 0, "up": 1}
+    picture = ask("target", **fields)
+    fields |= {"proposal": picture["proposals"][0]["value"], "width": picture["proposals"][0]["width"]}
+    low, high = picture["window"][0]
+    path = walk(ask, 100, start="mass", **fields)[0]
+    assert low < path.min() < path.max() < high
+    assert ask("walk", steps=0, start="init", **fields)["cursor"]["position"] == np.ravel(model.init).tolist()
 
 
 @pytest.mark.parametrize(
     ("fields", "window"),
     [
         ({"target": "formula", "formula": "exp(-(x - 5000)^2 / 2e-4)"}, (5000 - 0.04, 5000 + 0.04)),
-        ({"target": "gaussian", "low": 1, "high": 2}, (1, 2)),
+        ({"target": "gaussian", "bounds": {"x": {"low": 1, "high": 2}}}, (1, 2)),
     ],
 )
 def test_a_window_is_found_around_the_mass(ask, fields, window):
@@ -113,6 +135,8 @@ def test_a_model_of_three_scales_is_framed_and_tuned(asker, model):
     assert np.allclose(picture["window"], [(-0.04, 0.04), (992, 1008)], atol=[[0.01], [2]])
     small, right, large = ask("tuning", **fields)["traces"]
     assert small["acceptance"] > 0.8 > right["acceptance"] > 0.1 > large["acceptance"]
+    with pytest.raises(ValueError, match="must differ"):
+        ask("target", target="model", across=1, up=1)
 
 
 @pytest.mark.filterwarnings("ignore::hastings.SlowWarning")
@@ -120,7 +144,7 @@ def test_a_model_with_labelled_states_uses_its_own_move(asker):
     move = hs.proposals.Table([[0.5, 0.5], [1, 0]], states=["A", "B"])
     ask = asker(from_model("m.py", log_density=lambda s: math.log({"A": 4, "B": 1}[s]), init="A", move=move))
     assert ask("target", target="model")["labels"] == ["A", "B"]
-    assert ask("law", target="model", proposal="own", drop_term=True)["heights"] == pytest.approx([8 / 9, 1 / 9])
+    assert ask("law", target="model", proposal="own", drop_term=True)["law"]["heights"] == pytest.approx([8 / 9, 1 / 9])
     assert_mean(walk(ask, 20_000, target="model", proposal="own", drop_term=True).reshape(20, -1), 1 / 9)
 
 
@@ -142,7 +166,7 @@ def test_the_crowd_follows_the_exact_law(ask, rule):
         ("target", {"target": "formula", "formula": "__import__('os')"}, "cannot contain"),
         ("target", {"target": "formula", "formula": "x*y*z"}, "3 variables"),
         ("target", {"target": "formula", "formula": "-1"}, "No point was found"),
-        ("target", {"target": "gaussian", "low": 2, "high": 1}, "low must be below high"),
+        ("target", {"target": "gaussian", "bounds": {"x": {"low": 2, "high": 1}}}, "low must be below high"),
         ("walk", GAMMA | {"steps": 10**9}, "steps must be a whole number"),
         ("walk", GAMMA | {"steps": 1, "width": 0}, "width must be a number"),
         ("walk", GAMMA | {"steps": 1, "width": math.nan}, "width must be a number"),
@@ -150,12 +174,9 @@ def test_the_crowd_follows_the_exact_law(ask, rule):
         ("walk", GAMMA | {"steps": 1, "boundary": "wrap"}, "both a low and a high"),
         ("walk", GAMMA | {"steps": 1, "cursor": {"position": [1], "stream": "00", "step": 0}}, "hexadecimal"),
         ("walk", GAMMA | {"steps": 1, "cursor": {"position": [-1], "stream": "1" * 64, "step": 0}}, "density is zero"),
-        ("law", GAMMA | {"width": 0.01}, "needs a wider step"),
         ("effective", {"draws": ["a"] * 30}, "finite numbers"),
-        ("chain", CHAIN | {"weights": ["1e999999999", "1"]}, "weight of A"),
-        ("chain", CHAIN | {"weights": ["1", "0"]}, "weight of B is 0"),
         ("chain", CHAIN | {"weights": ["1"] * 7}, "2 to 6 items"),
-        ("chain", CHAIN | {"proposal": [["1", "1"], ["0", "0"]]}, "B proposes nothing"),
+        ("crowd", CHAIN | {"proposal": [["1", "1"], ["0", "0"]]}, "B proposes nothing"),
         ("crowd", CHAIN | {"places": [7] * 1000, "step": 0}, "density is zero"),
     ],
 )

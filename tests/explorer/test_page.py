@@ -5,25 +5,9 @@ import re
 
 import numpy as np
 import pytest
+from page_parts import cells, count, drawn, enter, number
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
-
-
-def count(page, label, panel=0):
-    return page.locator(".panel").nth(panel).locator(f"dt:text-is('{label}') + dd")
-
-
-def number(locator):
-    return float(re.sub(r"[,%≈ ]", "", locator.inner_text()).replace("−", "-"))
-
-
-def cells(page, table):
-    return [row.locator("td").all_inner_texts() for row in page.locator(f"#{table} tbody tr").all()]
-
-
-def set_width(page, width):
-    page.fill("#width", str(width))
-    page.press("#width", "Enter")
 
 
 def run_for_ten_thousands(page):
@@ -38,7 +22,7 @@ def test_widths_give_the_known_acceptance_rates(open_page):
     page = open_page(target="gaussian")
     expect(page.locator("#width")).to_have_value("2.38")
     for width, tau in ((0.157, 179), (2.38, 4.4), (25.4, 31)):
-        set_width(page, width)
+        enter(page, "#width", width)
         run_for_ten_thousands(page)
         rate = 2 / math.pi * math.atan(2 / width)
         error = math.sqrt(rate * (1 - rate) * min(tau, 40) / 20_000)
@@ -49,8 +33,9 @@ def test_widths_give_the_known_acceptance_rates(open_page):
 def test_single_steps_show_their_arithmetic_from_the_keyboard(open_page):
     page = open_page(target="gamma")
     expect(count(page, "Position")).to_have_text("12")
+    expect(page.locator("#density")).to_have_text("π ∝ x^2 * exp(-x)")
     page.select_option("#proposal", "log-normal")
-    page.fill("#burn-in", "0")
+    enter(page, "#burn-in", 0)
     page.focus("#play")
     page.keyboard.press("Tab")
     outcomes = set()
@@ -62,6 +47,9 @@ def test_single_steps_show_their_arithmetic_from_the_keyboard(open_page):
         candidate, ratio, term, chance, uniform = (number(page.locator(f"#{name}")) for name in shown)
         assert term == pytest.approx(candidate / before, rel=0.03)
         assert chance == pytest.approx(min(1, ratio * term), rel=0.06)
+        old, new = (number(page.locator(f"#density-{end}")) for end in ("old", "new"))
+        assert new / old == pytest.approx(ratio, rel=0.02)
+        assert old == pytest.approx(before**2 * math.exp(-before), rel=0.03)
         outcomes.add(outcome := page.inner_text("#outcome"))
         assert outcome == ("accepted" if uniform < chance else "rejected")
         assert number(count(page, "Position")) == (candidate if uniform < chance else before)
@@ -71,7 +59,7 @@ def test_single_steps_show_their_arithmetic_from_the_keyboard(open_page):
     page.keyboard.press("Enter")
     expect(count(page, "Position")).to_have_text("12")
     page.press("#width-slider", "ArrowRight")
-    assert page.input_value("#width") == "1.05"
+    expect(page.locator("#width")).to_have_value("1.05")
     page.press("nav [href='#learn']", "Enter")
     expect(page.locator("#proof")).to_be_visible()
 
@@ -86,7 +74,7 @@ def test_two_tabs_walk_as_each_would_alone(open_page):
 
     for page in (first, second):
         expect(count(page, "Position")).to_have_text("9")
-        page.fill("#burn-in", "0")
+        enter(page, "#burn-in", 0)
     alone = [step(second, draws) for draws in (1, 2, 3)]
     second.select_option("#target", "correlated")
     expect(second.locator(".panel h2")).to_have_text(["Gaussian step", "Gibbs"])
@@ -96,16 +84,20 @@ def test_two_tabs_walk_as_each_would_alone(open_page):
 
 
 def test_tune_shows_three_widths_and_follows_the_slider_without_the_server(open_page):
-    page = open_page("tune", "gaussian")
+    page = open_page("tune", target="gaussian")
     expect(page.locator("#widths dd")).to_have_text(
         ["0.164", "94.8%", "0.00602", "2.46", "43.5%", "0.228", "24.6", "5.2%", "0.0335"]
     )
     requests = []
     page.on("request", requests.append)
     for width, rate in ((0.157, "95"), (2.38, "4[45]"), (25.4, "5")):
-        set_width(page, width)
+        enter(page, "#width", width)
         expect(page.locator("#yours")).to_have_text(re.compile(f"{width}: about {rate}% accepted"))
     assert not requests
+    page.click("#take-best")
+    expect(page.locator("#walk-view")).to_be_visible()
+    expect(page.locator("#width")).to_have_value("2.46")
+    page.go_back()
     page.select_option("#target", "planck")
     expect(page.locator("#error")).to_contain_text("no width to tune")
 
@@ -125,7 +117,11 @@ def test_the_histogram_settles_on_the_predicted_wrong_law(open_page):
     page.click("[data-fault=drop_correction]")
     expect(page.locator("#moments")).to_contain_text(f"{1 / 12:.3f}{5 / 72:.3f}")
     page.click("[data-fault=accepted_only]")
-    expect(page.locator("#break-reason")).to_contain_text("Repeats")
+    expect(page.locator("#accepted_only-effect")).to_contain_text("repeats")
+    page.check("#drop_term")
+    page.check("#drop_correction")
+    expect(page.locator("#drop_correction-effect")).to_contain_text("no bounds")
+    expect(page.locator(".effect.bad")).to_have_id("accepted_only-effect")
     expect(page.locator("#break-count")).to_have_text("300,000 steps")
     target, predicted, sampled = map(float, cells(page, "moments")[1])
     x = np.linspace(-8, 8, 801)  # a state's share of the accepted moves is the flow out of it, here at a width of 6
@@ -153,31 +149,66 @@ def test_crowd_and_learn_follow_the_chain(open_page):
         expect(page.locator("#balance-reason")).to_contain_text(reason)
 
     page.select_option("#preset", "Two states, lopsided")
-    weight = page.get_by_label("Weight of A")
-    weight.fill("lots")
-    weight.press("Enter")
-    expect(page.locator("#editor-error")).to_contain_text("'lots'")
-    weight.fill("3/5")
-    weight.press("Enter")
+    enter(page, "[aria-label='Weight of A']", "60%")
     page.click("nav [href='#learn']")
     expect(page.locator("#proof")).to_contain_text("A→B: 3/8 × 2/3 = 1/4")
     expect(page.locator("#proof")).to_contain_text("B→A: 1/4 × 1 = 1/4 (equal)")
 
-    question = page.locator("#questions li").first
-    heavy, light = re.findall(r"weight (\d+)", question.inner_text())
-    for answer, verdict in ((f"{heavy}/{light}", "Not quite"), (f"{light}/{heavy}", "Right"), ("?", "Write a number")):
+    question = page.locator("#questions li").nth(1)
+    expect(question).to_contain_text("A the share 3/4, and B 1/4")
+    for answer, words in (
+        ("?", "Write it like"),
+        ("1/3", "Hint"),
+        ("0.6.", "Write it like"),
+        ("1", "is 2/3"),
+        ("0,67", "Right"),
+    ):
         question.locator("input").fill(answer)
         page.keyboard.press("Enter")
-        expect(question.get_by_role("status")).to_contain_text(verdict)
+        expect(question.get_by_role("status")).to_contain_text(words)
     page.get_by_role("button", name="The current state, again").click()
     expect(page.locator("#questions li").nth(4)).to_contain_text("Right. The repeats")
+
+
+def test_the_editor_marks_what_it_cannot_use_and_says_what_it_scales(open_page):
+    page, cell = open_page("crowd"), "[aria-label='Proposal from A to B']"
+    page.click("#crowd-play")
+    enter(page, cell, "lots")
+    expect(page.locator("#editor-error")).to_contain_text("'lots'")
+    expect(page.locator("[aria-invalid=true]")).to_have_value("lots")
+    expect(page.locator("#crowd-view > div").first).to_have_css("opacity", "0.35")
+    expect(page.locator("#crowd-play")).to_have_text("Play")
+    enter(page, cell, "0.05")
+    expect(page.locator("#remarks")).to_contain_text("Row A sums to 0.55")
+    expect(page.locator("#offers .scaled")).to_have_text("0.55")
+    expect(page.locator("#crowd-view > div").first).to_have_css("opacity", "1")
+    expect(page.locator("#crowd-play")).to_have_text("Pause")
+
+
+def test_a_model_s_walk_is_the_same_from_another_side(open_page, model):
+    page, (first, second, third) = open_page(**{"burn-in": 0}), model.names
+    expect(page.locator("#start")).to_have_value("mass")
+    for step in range(1, 4):
+        page.click("#step")
+        expect(count(page, "Draws")).to_have_text(str(step))
+    across, up = count(page, "Position").inner_text().strip("()").split(", ")
+    page.select_option("#across", second)
+    expect(page.locator("#up")).to_have_value(first)
+    expect(count(page, "Position")).to_have_text(f"({up}, {across})")
+    page.select_option("#up", third)
+    expect(count(page, "Position")).to_contain_text(f"({up}, ")
+    expect(count(drawn(page), "Draws")).to_have_text("3")
+
+    expect(page.locator(".away").first).to_be_hidden()
+    page.select_option("#start", "init")
+    expect(page.locator(".away").first).to_have_text("The robot is outside the picture, above.")
 
 
 def test_names_and_formulas_stay_text_and_a_phone_needs_no_sideways_scroll(open_page, model):
     page = open_page()
     script, tex, image = model.names
     expect(page.locator(".panel .axis").first).to_have_text(f"{script} across, {tex} up")
-    page.select_option("#across", "2")
+    page.select_option("#across", image)
     expect(page.locator("#trace-name")).to_have_text(image)
     assert page.inner_text("#target option:checked") == "<b>model</b>.py"
 

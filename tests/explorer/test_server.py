@@ -66,15 +66,18 @@ def test_the_command_serves_a_model_file_until_ctrl_c(tmp_path):
     (tmp_path / "model.py").write_text("init = 1.0\ndef log_density(x):\n    return -x * x\n")
     command = [sys.executable, "-m", "hastings", "explore", "model.py", "--no-browser"]
 
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
     def hear_ctrl_c():
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for jobs in the background
 
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as process:
+    with subprocess.Popen(command, cwd=tmp_path, text=True, preexec_fn=hear_ctrl_c, **pipes) as process:
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
             assert status(address, "/plotly.js", None, "GET") == 200
             assert status(address, "/api/target", '{"target": "model"}') == 200
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
+            assert "Finding where its mass lies" in process.stderr.read()
         finally:
             process.kill()

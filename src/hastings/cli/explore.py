@@ -22,11 +22,18 @@ def command(model: Path | None, port: int, no_browser: bool) -> None:
         raise click.ClickException(
             f'The explorer needs {", ".join(missing)}. Install its extra: pip install "hastings[explore]"'
         )
+    click.echo("Loading the engine. A first start on a machine compiles it, which can take a minute.", err=True)
     from hastings.cli.model import load
     from hastings.explorer import api, server, subject
 
     warnings.simplefilter("ignore", ConvergenceWarning)  # the page shows it beside the picture
-    listening = server.listen(subject.from_model(model.name, **vars(load(model))) if model else None, port)
+    own = None
+    if model:
+        click.echo(f"Running {model.name}.", err=True)
+        defined = vars(load(model))
+        click.echo("Finding where its mass lies, by a short run.", err=True)
+        own = subject.from_model(model.name, **defined)
+    listening = server.listen(own, port)
     api.warm_up()
     address = f"http://{server.LOOPBACK}:{listening.effective_port}/"
     click.echo(f"The explorer is at {address} (Ctrl-C stops it)")

@@ -11,7 +11,7 @@ from hastings import moves, proposals, targets
 from hastings.engine.streams import seed_streams
 from hastings.errors import InputError
 from hastings.exact.chain import transition_matrix
-from hastings.explorer.fields import Fields, fraction
+from hastings.explorer.fields import Fields, read_typed
 from hastings.explorer.stepping import Stepper, build_stepper
 from hastings.explorer.subject import Subject
 from hastings.markov import MarkovChain
@@ -35,28 +35,42 @@ class SmallChain:
         return targets.Weights(weights), move, self.rule in ("omit", "always")
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """The editor's cells. The first row holds the weights, and the others the proposal."""
+
+    rows: list[list[Fraction]]
+    faults: list[dict[str, Any]]
+    """The ``row``, the ``columns`` and the ``message`` of each entry that cannot be used."""
+
+
+def read_sheet(fields: Fields) -> Sheet:
+    weights = fields.items("weights", 2, len(STATES))
+    states, sheet = STATES[: len(weights)], Sheet([], [])
+    for i, row in enumerate([weights, *fields.items("proposal", len(states), len(states))]):
+        values = []
+        for j, text in enumerate(Fields({"row": row}).items("row", len(states), len(states))):
+            what = f"The proposal from {states[i - 1]} to {states[j]}" if i else f"The weight of {states[j]}"
+            try:
+                values.append(read_typed(text, what).value)
+                if not (i or values[-1]):
+                    raise InputError(f"{what} is 0. Make it positive, or remove a state.")
+            except InputError as error:
+                sheet.faults.append({"row": i, "columns": [j], "message": str(error)})
+        if i and values == [0] * len(states):
+            message = f"{states[i - 1]} proposes nothing. Put a positive number in its row, if only for staying put."
+            sheet.faults.append({"row": i, "columns": list(range(len(states))), "message": message})
+        sheet.rows.append(values)
+    return sheet
+
+
 def read_chain(fields: Fields) -> SmallChain:
     """The weights and each row of the proposal are scaled to sum to 1."""
-    texts = fields.items("weights", 2, len(STATES))
-    weights = [fraction(text, f"The weight of {state}") for state, text in zip(STATES, texts, strict=False)]
-    if not all(weights):
-        raise InputError(
-            f"The weight of {STATES[weights.index(Fraction(0))]} is 0. Make it positive, or remove a state."
-        )
-    rows = []
-    for state, row in zip(STATES, fields.items("proposal", len(texts), len(texts)), strict=False):
-        entries = Fields({"row": row}).items("row", len(texts), len(texts))
-        chances = [
-            fraction(text, f"The proposal from {state} to {to}") for to, text in zip(STATES, entries, strict=False)
-        ]
-        if not any(chances):
-            raise InputError(f"{state} proposes nothing. Put a positive number in its row; {state} itself will do.")
-        rows.append(_shares(chances))
-    return SmallChain(_shares(weights), tuple(rows), fields.choice("rule", RULES))
-
-
-def _shares(values: list[Fraction]) -> tuple[Fraction, ...]:
-    return tuple(value / sum(values) for value in values)
+    sheet = read_sheet(fields)
+    if sheet.faults:
+        raise InputError(sheet.faults[0]["message"])
+    weights, *proposal = (tuple(value / sum(row) for value in row) for row in sheet.rows)
+    return SmallChain(weights, tuple(proposal), fields.choice("rule", RULES))
 
 
 @functools.lru_cache(maxsize=64)
@@ -65,11 +79,18 @@ def solve(small: SmallChain) -> MarkovChain:
     return transition_matrix(target, range(len(small.weights)), move=move, hastings_term="omit" if drop else "include")
 
 
-def describe_chain(small: SmallChain) -> dict[str, Any]:
+def describe_chain(fields: Fields) -> dict[str, Any]:
+    """Only the ``faults``, if the editor's cells have any."""
+    sheet = read_sheet(fields)
+    if sheet.faults:
+        return {"faults": sheet.faults}
+    small = read_chain(fields)
     chain, target, offers = solve(small), np.array(small.weights), np.array(small.proposal)
     matrix, laws, balance = chain.matrix, chain.stationary_laws, chain.balance(target)
     accepted = np.divide(matrix, offers, out=np.zeros_like(offers), where=offers > 0)
     return {
+        "faults": [],
+        "sums": [_in_full(sum(row, Fraction(0))) for row in sheet.rows],
         "states": list(STATES[: len(target)]),
         "target": _exactly(target),
         "proposal": _exactly(offers),
@@ -90,6 +111,12 @@ def _exactly(values: Any) -> Any:
     if np.ndim(values):
         return [_exactly(value) for value in values]
     return {"value": float(values), "text": str(values) if values.denominator < 10_000 else f"{float(values):.4g}"}
+
+
+def _in_full(value: Fraction) -> str:
+    """Never rounded, so that a sum of 0.99999 does not pass for 1. A decimal, where one is exact."""
+    decimal = str(float(value)).removesuffix(".0")
+    return decimal if Fraction(decimal) == value else str(value)
 
 
 @functools.lru_cache(maxsize=64)

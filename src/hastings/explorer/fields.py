@@ -10,7 +10,11 @@ import numpy as np
 
 from hastings.errors import InputError
 
-_FRACTION = re.compile(r"(\d{1,6}(\.\d{0,6})?|\.\d{1,6})|\d{1,6}/[1-9]\d{0,5}", re.ASCII)
+MOST_DIGITS = 20
+"""Enough for a decimal pasted from a calculator. Exact arithmetic on exponents or longer numbers has no bound."""
+_DECIMAL = rf"\d{{1,{MOST_DIGITS}}}(?:[.,]\d{{0,{MOST_DIGITS}}})?|[.,]\d{{1,{MOST_DIGITS}}}"
+_NUMBER = re.compile(rf"({_DECIMAL}) ?(?:/ ?({_DECIMAL})|(%))?", re.ASCII)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,28 @@ class Fields:
         return InputError(f"The {key} must be {wanted}, not {self.body.get(key)!r:.40}.")
 
 
-def fraction(text: Any, what: str) -> Fraction:
-    """Exponents and long numbers are refused, since exact arithmetic on them has no bound."""
-    if not isinstance(text, str) or not _FRACTION.fullmatch(text.strip()):
-        raise InputError(f"{what} is {text!r:.20}. Write it like 2, 0.25 or 1/3, with at most six digits a part.")
-    return Fraction(text.strip())
+@dataclass(frozen=True)
+class Typed:
+    """A number as somebody wrote it."""
+
+    value: Fraction
+    last_place: Fraction | None
+    """What a unit of its last digit is worth. None for a fraction or a whole number, which nobody has rounded."""
+
+
+def read_typed(text: Any, what: str) -> Typed:
+    """A decimal with a point or a comma, a percentage or a fraction."""
+    found = _NUMBER.fullmatch(" ".join(text.split())) if isinstance(text, str) else None
+    if not found:
+        raise InputError(
+            f"{what} is {'empty' if text == '' else format(repr(text), '.30')}. Write it like 2, 0.25, 25% or 1/4, "
+            f"with no sign and at most {MOST_DIGITS} digits a part."
+        )
+    top, bottom, percent = found.groups()
+    if any(_THOUSANDS.fullmatch(part or "") for part in (top, bottom)):
+        raise InputError(f"{what} is {text!r}, where the comma may mark thousands or decimals. Use a point, or none.")
+    top, divisor = top.replace(",", "."), Fraction((bottom or ("100" if percent else "1")).replace(",", "."))
+    if not divisor:
+        raise InputError(f"{what} is {text!r}, which divides by zero.")
+    place = 1 / (divisor * 10 ** len(top.partition(".")[2]))
+    return Typed(Fraction(top) / divisor, None if bottom or place == 1 else place)

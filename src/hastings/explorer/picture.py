@@ -10,10 +10,10 @@ from hastings.errors import InputError
 from hastings.explorer.setup import PROPOSALS, WALKS, Setup, has_width, proposals_for, usual_width
 from hastings.explorer.stepping import stepper_for
 from hastings.explorer.subject import Subject
-from hastings.results.summary import plain
 
 BINS, CELLS_IN_A_BIN, CELLS_BEYOND = 60, 4, 60
 GRID = 90
+GRID_DRAWS, CANDIDATE_STARTS = 4000, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +36,40 @@ class Line:
 @functools.lru_cache(maxsize=32)
 def line_of(subject: Subject) -> Line:
     if subject.sites is not None:
-        return Line(subject.sites, _log_density(subject, subject.sites[:, None]), np.ones(len(subject.sites), bool), 0)
+        logs = log_density_at(subject, subject.sites[:, None])
+        return Line(subject.sites, logs, np.ones(len(subject.sites), bool), 0)
     (low, high), count = subject.window[0], BINS * CELLS_IN_A_BIN
     cell = (high - low) / count
     nodes = low + cell * (np.arange(-CELLS_BEYOND, count + CELLS_BEYOND) + 0.5)
     nodes = nodes[subject.space.contains(nodes[:, None])]
-    return Line(nodes, _log_density(subject, nodes[:, None]), (nodes > low) & (nodes < high), cell)
+    return Line(nodes, log_density_at(subject, nodes[:, None]), (nodes > low) & (nodes < high), cell)
 
 
 def is_line(subject: Subject) -> bool:
     """Whether its chain can be solved exactly."""
     return subject.space.dim == 1 and (subject.sites is not None or not subject.discrete)
+
+
+def is_bounded(subject: Subject) -> bool:
+    return bool(np.isfinite([subject.space.low, subject.space.high]).any())
+
+
+@functools.lru_cache(maxsize=32)
+def mass_of(subject: Subject) -> np.ndarray:
+    """``(draws, dim)`` from the target, in no order: those of the run that framed it, or else from its picture."""
+    rng = np.random.default_rng(0)
+    if subject.draws is not None:
+        return rng.permutation(subject.draws)
+    points = line_of(subject).nodes[:, None] if is_line(subject) else _grid(subject.window)[1]
+    weights = np.exp((logs := log_density_at(subject, points)) - logs.max())
+    return rng.choice(points, GRID_DRAWS, p=weights / weights.sum())
+
+
+@functools.lru_cache(maxsize=32)
+def typical_point(subject: Subject) -> np.ndarray:
+    """A draw at the upper quartile of density: neither in a tail nor, like a mode, down the neck of a funnel."""
+    points = mass_of(subject)[:CANDIDATE_STARTS]
+    return points[log_density_at(subject, points).argsort(kind="stable")[3 * len(points) // 4]]
 
 
 def describe(subject: Subject, axes: list[int]) -> dict[str, Any]:
@@ -62,7 +85,9 @@ def describe(subject: Subject, axes: list[int]) -> dict[str, Any]:
         "labels": [str(label) for label in space.labels],
         "axes": axes,
         "window": subject.window[axes].tolist(),
-        "bounds": plain([space.low[0], space.high[0]]),
+        "bounded": is_bounded(subject),
+        "wraps": is_bounded(subject) and bool((np.isfinite(space.low) == np.isfinite(space.high)).all()),
+        "from_file": subject.from_file,
         "discrete": subject.discrete,
         "relative": np.ndim(subject.units) > 0,
         "companion": space.dim > 1 and not (space.discrete & ~space.integer).any(),
@@ -72,7 +97,7 @@ def describe(subject: Subject, axes: list[int]) -> dict[str, Any]:
     } | (_profile(subject) if space.dim == 1 else _relief(subject, axes))
 
 
-def _log_density(subject: Subject, points: np.ndarray) -> np.ndarray:
+def log_density_at(subject: Subject, points: np.ndarray) -> np.ndarray:
     if not (names := proposals_for(subject)):
         raise InputError("The robot has no move for these states. Give the model file a move without Tempering.")
     name = names[0] if subject.discrete else "gaussian"
@@ -98,18 +123,23 @@ def _profile(subject: Subject) -> dict[str, Any]:
     return {"x": x.tolist(), "heights": heights, "edges": edges.tolist(), "sites": not line.cell, "window": window}
 
 
+def _grid(window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of the cells on each of two axes, and the middle of every cell."""
+    edges = np.linspace(window[:, 0], window[:, 1], GRID + 1).T
+    return edges, np.stack(np.meshgrid(*(edges[:, 1:] + edges[:, :-1]) / 2), axis=-1).reshape(-1, 2)
+
+
 def _relief(subject: Subject, axes: list[int]) -> dict[str, Any]:
     """The density on a grid or, where there are further coordinates to sum over, the smoothed draws of a run."""
     from scipy.ndimage import gaussian_filter
 
-    edges = [np.linspace(low, high, GRID + 1) for low, high in subject.window[axes]]
-    x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
+    edges, points = _grid(subject.window[axes])
+    x, y = points[:GRID, 0], points[::GRID, 1]
     exact = sorted(axes) == list(range(subject.space.dim)) and not subject.discrete
     if exact:
-        points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-        logs = _log_density(subject, points[:, axes]).reshape(GRID, GRID)
+        logs = log_density_at(subject, points[:, axes]).reshape(GRID, GRID)
         heights = np.exp(logs - logs.max())
     else:
         assert subject.draws is not None
-        heights = gaussian_filter(np.histogramdd(subject.draws[:, axes], edges)[0].T, 3.0)
+        heights = gaussian_filter(np.histogramdd(subject.draws[:, axes], list(edges))[0].T, 3.0)
     return {"x": x.tolist(), "y": y.tolist(), "heights": (heights / heights.max()).round(4).tolist(), "exact": exact}

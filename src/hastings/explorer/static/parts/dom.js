@@ -1,5 +1,7 @@
 // Building the page. Words only ever go in as text nodes, so a name or a formula cannot become markup.
 
+const TYPING_PAUSE = 700;
+
 export const $ = (id) => document.getElementById(id);
 export const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
 
@@ -11,6 +13,26 @@ export function el(tag, properties = {}, ...children) {
 
 export function report(message) {
   $("error").textContent = message;
+}
+
+/** `options` are pairs of a value and its label. A list that has not changed is left alone, since it may be open. */
+export function fillOptions(select, options, value) {
+  const listed = JSON.stringify(options);
+  if (select.listed !== listed) select.replaceChildren(...options.map(([each, label]) => new Option(label, each)));
+  Object.assign(select, { listed, value });
+}
+
+/** Calls `done` when an input is left, or when the typing in it pauses, so that a reload loses none of it. */
+export function afterTyping(input, done) {
+  let timer = null;
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(done, TYPING_PAUSE);
+  });
+  input.addEventListener("change", () => {
+    clearTimeout(timer);
+    done();
+  });
 }
 
 /** `rows` are lists of cells, the first of each a heading. */
@@ -35,8 +57,8 @@ export const percent = (value) => (Number.isFinite(value) ? `${(100 * value).toF
 
 export function figure(value, digits = 3) {
   if (!Number.isFinite(value)) return "–";
-  const extreme = value !== 0 && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e7);
-  return (extreme ? value.toExponential(digits - 2) : String(Number(value.toPrecision(digits)))).replace(/-/g, "−");
+  const extreme = value !== 0 && (Math.abs(value) < 1e-5 || Math.abs(value) >= 1e7);
+  return (extreme ? value.toExponential(digits - 1).replace(/\.?0*e/, "e") : String(Number(value.toPrecision(digits)))).replace(/-/g, "−");
 }
 
 /** A value with the decimals that give `scale` about three digits. */

@@ -10,14 +10,16 @@ export class Histogram {
     this.counts = new Array(edges.length - 1).fill(0);
   }
 
+  /** Whether it fell in the window. */
   add(x) {
     const bin = this.edges.findIndex((edge) => edge > x) - 1;
-    if (bin < 0) return;
+    if (bin < 0) return false;
     this.counts[bin] += 1;
     this.total += 1;
     const gap = x - this.mean;
     this.mean += gap / this.total;
     this.#squares += gap * (x - this.mean);
+    return true;
   }
 
   get variance() {

@@ -6,11 +6,13 @@ export class Player {
   #timer = null;
   #queue = Promise.resolve();
   #round = 0;
+  #held = false;
   playing = false;
 
-  /** `pace()` is the time from one tick to the next, in milliseconds. */
-  constructor(tick, pace, button = null) {
+  /** `pace()` is the time from one tick to the next, in milliseconds. With `eager`, the first `resume` plays. */
+  constructor(tick, pace, button = null, eager = false) {
     Object.assign(this, { tick, pace, button });
+    this.#held = eager;
     button?.addEventListener("click", () => (this.playing ? this.pause() : this.play()));
   }
 
@@ -23,18 +25,39 @@ export class Player {
     this.#set(false);
   }
 
-  /** Runs a task in its turn. An error is shown, and stops the play. */
+  /** A pause that the user did not ask for, which `resume` ends. */
+  hold() {
+    const held = this.#held || this.playing;
+    this.pause();
+    this.#held = held;
+  }
+
+  resume() {
+    if (this.#held) this.play();
+  }
+
+  /** Runs a task in its turn. */
+  inTurn(task) {
+    const done = this.#queue.then(task);
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  /** The same, but an error is shown and holds the play, until a later task succeeds. */
   run(task) {
-    this.#queue = this.#queue.then(task).catch((error) => {
+    return this.inTurn(async () => {
+      report("");
+      await task();
+    }).catch((error) => {
       report(error.message);
-      this.pause();
+      this.hold();
     });
-    return this.#queue;
   }
 
   #set(playing) {
     clearTimeout(this.#timer);
     this.#round += 1;
+    this.#held = false;
     this.playing = playing;
     if (this.button) this.button.textContent = playing ? "Pause" : "Play";
   }

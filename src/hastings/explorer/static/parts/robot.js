@@ -1,20 +1,27 @@
-// One robot's panel in the Walk view: its cursor, its path, its stage and its counts.
+// One robot in the Walk view: its cursor and its path, and the panel that shows them from one side.
 
 import { coordinate, el, fillCounts, percent, whole } from "./dom.js";
 import { Histogram } from "./histogram.js";
 import { ask } from "./server.js";
 import { Stage } from "./stage.js";
 
-const JUDGED_DRAWS = 20000;
+const [FEWEST_JUDGED, MOST_JUDGED] = [20, 20000];
 
 export class Robot {
   #counts = el("dl", { className: "counts" });
   #title = el("h2");
   #judged = 0;
+  picture = null;
+  burnIn = 0;
 
   /** `extra` is added to each of its requests. */
-  constructor(parent, picture, colour, extra) {
-    Object.assign(this, { picture, colour, extra, cursor: null, last: null, burnIn: 0 });
+  constructor(colour, extra) {
+    Object.assign(this, { colour, extra });
+  }
+
+  /** Builds its panel. The path stays, and is seen along the axes of this picture. */
+  mount(parent, picture) {
+    this.picture = picture;
     const plane = picture.axes.length === 2;
     const [across, up] = picture.axes.map((j) => picture.names[j]);
     const key = (kind, label) => el("span", { className: `key ${kind}` }, label);
@@ -22,11 +29,12 @@ export class Robot {
     this.reachKey = key("reach", "± width");
     const keys = plane ? [target, key("dots", "draws")] : [target, key("sampled", "draws"), this.reachKey];
     const heading = el("div", { className: "spread" }, this.#title, el("p", { className: "legend" }, ...keys));
-    const panel = el("div", { className: plane ? "panel plane" : "panel", style: `--dots: ${colour}` }, heading);
+    const panel = el("div", { className: plane ? "panel plane" : "panel", style: `--dots: ${this.colour}` }, heading);
     parent.append(panel);
     this.stage = new Stage(panel, picture);
     panel.append(el("p", { className: "axis centred" }, plane ? `${across} across, ${up} up` : across), this.#counts);
-    this.forget();
+    if (this.columns) this.#countFromStart();
+    else this.forget();
   }
 
   set title(text) {
@@ -37,14 +45,27 @@ export class Robot {
     return this.columns[0].length;
   }
 
-  /** Drops the path, and stays where it is. */
-  forget() {
-    Object.assign(this, { columns: this.picture.axes.map(() => []), proposed: 0, accepted: 0, share: null, last: null });
-    this.recount(this.burnIn);
+  /** The path along each axis of the picture. */
+  get shown() {
+    return this.picture.axes.map((j) => this.columns[j]);
   }
 
-  recount(burnIn) {
-    this.burnIn = burnIn;
+  /** Drops the path, and goes back to the start. */
+  forget() {
+    Object.assign(this, { columns: this.picture.names.map(() => []), cursor: null, proposed: 0, accepted: 0, last: null });
+    this.#countFromStart();
+  }
+
+  async recount(burnIn) {
+    if (burnIn !== this.burnIn) {
+      this.burnIn = burnIn;
+      this.#countFromStart();
+    }
+    if (this.share === null) await this.#judge();
+  }
+
+  #countFromStart() {
+    this.share = null;
     this.histogram = this.stage.plane ? null : new Histogram(this.picture.edges);
     this.#count(0);
   }
@@ -61,12 +82,13 @@ export class Robot {
     this.proposed += answer.proposed;
     this.accepted += answer.accepted;
     Object.assign(this, { cursor: answer.cursor, last: answer.last });
-    if (performance.now() > this.#judged + 1000 && this.steps >= this.burnIn + 20) await this.#judge();
+    if (performance.now() > this.#judged + 1000) await this.#judge();
   }
 
   /** The share of effective draws is estimated from the latest ones. */
   async #judge() {
-    const draws = this.columns[0].slice(Math.max(this.burnIn, this.steps - JUDGED_DRAWS));
+    if (this.steps < this.burnIn + FEWEST_JUDGED) return;
+    const draws = this.shown[0].slice(Math.max(this.burnIn, this.steps - MOST_JUDGED));
     this.share = (await ask("effective", { draws })).share;
     this.#judged = performance.now();
   }
@@ -81,7 +103,7 @@ export class Robot {
   drawRobot(reach, pace) {
     this.reachKey.hidden = !reach;
     if (!this.cursor) return;
-    const { columns, burnIn, last, colour } = this;
+    const { shown: columns, burnIn, last, colour } = this;
     this.stage.drawRobot({ position: this.cursor.position, columns, burnIn, last, reach, pace, colour });
   }
 

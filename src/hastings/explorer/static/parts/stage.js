@@ -5,19 +5,21 @@ import { EXACT, GOOD, INK, MARGIN, WARM, line, plot, stateTicks } from "./plots.
 
 const FOOTPRINTS = 14;
 const DOTS = 3000;
+const SIDES = [["to the left", "to the right"], ["below", "above"]];
 const BLEED = 8; // how far the canvas reaches beyond the floor, as the style sheet sets it
 
 export class Stage {
   #plot = el("div", { role: "img", ariaLabel: "The target's density and the draws" });
   #canvas = el("canvas");
   #robot = el("img", { className: "robot", src: "/static/robot.svg", alt: "", hidden: true });
+  #away = el("p", { className: "away warning", role: "status" });
 
   constructor(parent, picture) {
     this.picture = picture;
     this.plane = picture.axes.length === 2;
-    this.margin = this.plane ? MARGIN : { ...MARGIN, l: 14, r: 14 };
+    this.margin = this.plane ? { ...MARGIN, l: 50 } : { ...MARGIN, l: 14, r: 14 };
     const { t, r, b, l } = this.margin;
-    const floor = el("div", { className: "floor", style: `inset: ${t}px ${r}px ${b}px ${l}px` }, this.#canvas, this.#robot);
+    const floor = el("div", { className: "floor", style: `inset: ${t}px ${r}px ${b}px ${l}px` }, this.#canvas, this.#robot, this.#away);
     parent.append(el("div", { className: "stage" }, this.#plot, floor));
     if (this.plane) this.#drawRelief();
     else this.drawProfile([]);
@@ -59,7 +61,7 @@ export class Stage {
       line: { color: "rgba(201, 60, 80, 0.55)", width: 1 },
       showscale: false,
     };
-    plot(this.#plot, [relief], { xaxis: { range: [...window[0]] }, yaxis: { range: [...window[1]] } });
+    plot(this.#plot, [relief], { margin: { ...this.margin }, xaxis: { range: [...window[0]] }, yaxis: { range: [...window[1]] } });
   }
 
   /** Where a point lies, as shares of the floor's width and height from its top left. */
@@ -67,6 +69,11 @@ export class Stage {
     const share = (value, [low, high]) => Math.min(Math.max((value - low) / (high - low), 0), 1);
     const [across, up] = this.picture.window;
     return [share(x, across), 1 - (this.plane ? share(y, up) : this.#heightAt(x) / this.top)];
+  }
+
+  /** The sides of the picture that a point lies beyond. */
+  #beyond(point) {
+    return this.picture.window.flatMap(([low, high], k) => (point[k] < low ? SIDES[k][0] : point[k] > high ? SIDES[k][1] : []));
   }
 
   #heightAt(at) {
@@ -88,6 +95,7 @@ export class Stage {
     const count = columns[0].length;
 
     for (let k = Math.max(count - (this.plane ? DOTS : FOOTPRINTS), 0); k < count; k++) {
+      if (this.#beyond(columns.map((column) => column[k])).length) continue;
       context.fillStyle = k < burnIn || !this.plane ? WARM : colour;
       context.globalAlpha = this.plane ? 0.4 : 0.85 * (1 - (count - k) / (FOOTPRINTS + 1));
       dot(context, ...visited(k), this.plane ? 1.8 : 4);
@@ -105,6 +113,9 @@ export class Stage {
     const [left, top] = this.#place(shown(position));
     this.#robot.style.cssText = `left: ${100 * left}%; top: ${100 * top}%; --pace: ${Math.min(0.8 * pace, 400)}ms`;
     this.#robot.hidden = false;
+    const ways = this.#beyond(shown(position));
+    this.#robot.classList.toggle("outside", ways.length > 0);
+    this.#away.textContent = ways.length ? `The robot is outside the picture, ${ways.join(" and ")}.` : "";
   }
 
   #drawLeap(context, [x0, y0], [x1, y1], accepted) {

@@ -1,6 +1,6 @@
 // One step, in the numbers that the engine decided it by.
 
-import { el, figure } from "./dom.js";
+import { el, figure, toScale } from "./dom.js";
 
 const ALWAYS = {
   forced: "The new value is drawn by the move itself. In a Gibbs step that is the exact conditional, whose Hastings " +
@@ -8,10 +8,10 @@ const ALWAYS = {
   cycle: "A step of this move is several updates in turn, each with its own candidate and its own uniform draw.",
 };
 
-/** A ratio from its logarithm, which may lie beyond the range of floats. */
-function ratio(log) {
+/** A number from its logarithm, which may lie beyond the range of floats. */
+function fromLog(log) {
   if (log === null || log < -1e299) return "0";
-  return Math.abs(log) < 700 ? figure(Math.exp(log)) : `exp(${figure(log)})`;
+  return Math.abs(log) < 700 ? figure(Math.exp(log)) : `exp(${toScale(log, 1)})`;
 }
 
 function term(id, value, name, formula) {
@@ -27,16 +27,18 @@ export function explainStep(card, last, show) {
   }
   const [from, candidate] = [el("b", {}, show(last.from)), el("b", { id: "candidate" }, show(last.candidate))];
   const move = el("p", { className: "move" }, "From ", from, last.kind in ALWAYS ? " to " : " to the candidate ", candidate);
+  const [here, there] = last.log_densities.map((log, k) => el("b", { id: ["density-old", "density-new"][k] }, fromLog(log)));
+  const densities = el("p", { className: "move" }, "π(old) = ", here, " and π(new) = ", there, ", up to a constant");
   if (last.kind in ALWAYS) {
-    card.replaceChildren(move, el("p", { className: "lede" }, ALWAYS[last.kind]));
+    card.replaceChildren(move, densities, el("p", { className: "lede" }, ALWAYS[last.kind]));
     return;
   }
   const sum = el(
     "div",
     { className: "sum" },
-    term("target-ratio", ratio(last.log_target_ratio), "target ratio", "π(new) / π(old)"),
+    term("target-ratio", fromLog(last.log_target_ratio), "target ratio", "π(new) / π(old)"),
     "×",
-    term("hastings-term", last.kind === "impossible" ? "–" : ratio(last.log_hastings_term), "Hastings term", "q(back) / q(forth)"),
+    term("hastings-term", last.kind === "impossible" ? "–" : fromLog(last.log_hastings_term), "Hastings term", "q(back) / q(forth)"),
     "→",
     term("chance", figure(last.chance), "chance to accept", last.kind === "barker" ? "r / (1 + r)" : "min(1, r)"),
   );
@@ -55,5 +57,5 @@ export function explainStep(card, last, show) {
     el("b", { id: "outcome", className: last.accepted ? "good" : "bad" }, last.accepted ? "accepted" : "rejected"),
     last.accepted ? "." : ", so it stays.",
   );
-  card.replaceChildren(move, sum, gauge, outcome);
+  card.replaceChildren(move, densities, sum, gauge, outcome);
 }

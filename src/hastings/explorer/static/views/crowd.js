@@ -5,33 +5,27 @@ import { $, calm, el, fillTable, whole } from "../parts/dom.js";
 import { Player } from "../parts/player.js";
 import { SERIES, line, plot } from "../parts/plots.js";
 import { ask } from "../parts/server.js";
-import * as editor from "./editor.js";
+import * as state from "../parts/state.js";
 
 const WALKERS = 1000;
 const REMEMBERED = 30;
 
-const player = new Player(step, () => 1000, $("crowd-play"));
+const player = new Player(step, () => 1000, $("crowd-play"), !calm);
 let chain = null;
 let arena = null;
 let crowd = null;
-let resume = !calm;
 
-export function refresh() {
-  if (chain !== editor.chain) player.run(reset);
-  else arena.show(crowd.places);
-  if (resume || player.playing) player.play();
-  resume = false;
+export async function show(chosen) {
+  await player.inTurn(() => (chosen === chain && crowd.seed === state.get("seed") ? arena.show(crowd.places) : reset(chosen)));
+  player.resume();
 }
 
-export function leave() {
-  resume ||= player.playing;
-  player.pause();
-}
+export const leave = () => player.hold();
 
-async function reset() {
-  chain = editor.chain;
+async function reset(chosen) {
+  chain = chosen;
   arena = new Arena($("arena"), chain);
-  crowd = { places: new Array(WALKERS).fill(0), history: [], time: 0 };
+  crowd = { places: new Array(WALKERS).fill(0), history: [], time: 0, seed: state.get("seed") };
   drawChain();
   record(crowd.places, chain.states.map((_, k) => Number(k === 0)));
   // Let the start be seen before the first step leaves it.
@@ -39,8 +33,7 @@ async function reset() {
 }
 
 async function step() {
-  const seed = $("seed").valueAsNumber || 0;
-  const { places, law } = await ask("crowd", { ...chain.request, places: crowd.places, step: crowd.time, seed });
+  const { places, law } = await ask("crowd", { ...chain.request, places: crowd.places, step: crowd.time, seed: crowd.seed });
   crowd.time += 1;
   record(places, law);
 }
@@ -114,4 +107,4 @@ $("crowd-step").onclick = () => {
   player.pause();
   player.run(step);
 };
-$("crowd-reset").onclick = () => player.run(reset);
+$("crowd-reset").onclick = () => player.run(() => reset(chain));

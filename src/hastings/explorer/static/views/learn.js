@@ -1,8 +1,8 @@
 // Learn: the proof of detailed balance in the current chain's numbers, and questions to practise on.
 
-import { $, el, report } from "../parts/dom.js";
-import { ask } from "../parts/server.js";
-import * as editor from "./editor.js";
+import { $, el, fillOptions } from "../parts/dom.js";
+import * as state from "../parts/state.js";
+import { showQuiz } from "./quiz.js";
 
 /** For each rule: how it accepts, and what that makes of the two flows. */
 const RULES = {
@@ -32,23 +32,19 @@ const RULES = {
   },
 };
 
-let seed = null;
-
-export function refresh() {
-  const { states, offered } = editor.chain;
-  const chosen = $("pair").value;
+export function show(chain, stale) {
+  const { states, offered } = chain;
   const pairs = states.flatMap((_, i) => states.map((_, j) => [i, j]).slice(i + 1));
   const linked = pairs.filter(([i, j]) => offered[i][j].value || offered[j][i].value);
-  const option = ([i, j]) => new Option(`${states[i]} and ${states[j]}`, [i, j], false, `${i},${j}` === chosen);
-  $("pair").replaceChildren(...(linked.length ? linked : pairs).map(option));
-  drawProof();
-  if (seed === null) newQuestions();
+  const options = (linked.length ? linked : pairs).map(([i, j]) => [states[i] + states[j], `${states[i]} and ${states[j]}`]);
+  const [pair] = options.find(([name]) => name === state.get("pair")) ?? options[0];
+  fillOptions($("pair"), options, pair);
+  drawProof(chain, ...[...pair].map((name) => states.indexOf(name)));
+  return showQuiz(chain, stale);
 }
 
-function drawProof() {
-  const { states, target, proposal, offered, acceptance, flows, inflow, request } = editor.chain;
+function drawProof({ states, target, proposal, offered, acceptance, flows, inflow, request }, a, b) {
   const rule = RULES[request.rule];
-  const [a, b] = $("pair").value.split(",").map(Number);
   const bothWays = (write) => [write(a, b, states[a], states[b]), write(b, a, states[b], states[a])];
   const verdict = (holds, yes, no) => el("b", { className: holds ? "good" : "bad" }, holds ? yes : no);
   const arrivals = (k) => [
@@ -92,38 +88,4 @@ function drawProof() {
   $("proof").replaceChildren(...steps.map(item));
 }
 
-async function newQuestions() {
-  seed = seed === null ? $("seed").valueAsNumber || 0 : seed + 1;
-  const questions = await ask("questions", { seed }).catch((error) => report(error.message));
-  if (questions) $("questions").replaceChildren(...questions.map(drawQuestion));
-}
-
-/** A decimal, a fraction or a percentage. */
-function readNumber(text) {
-  const [, top, bottom = 1, hundredths] = text.replace(",", ".").match(/^\s*([\d.]+)\s*(?:\/\s*([\d.]+))?\s*(%)?\s*$/) ?? [];
-  return top / bottom / (hundredths ? 100 : 1);
-}
-
-function drawQuestion({ text, options, answer, shown, reason }, number) {
-  const [status, form] = [el("p", { role: "status" }), el("form")];
-  const mark = (right) => {
-    const words = right ? "Right. " : `Not quite: it is ${options ? `“${shown}”` : shown}. `;
-    status.replaceChildren(el("b", { className: right ? "good" : "bad" }, words), reason);
-  };
-  if (options) form.append(...options.map((option, value) => el("button", { value, ariaPressed: "false" }, option)));
-  else form.append(el("input", { ariaLabel: `Answer ${number + 1}`, placeholder: "like 2/5 or 0.4" }), el("button", {}, "Check"));
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    if (options) {
-      for (const button of form.elements) button.ariaPressed = String(button === event.submitter);
-      return mark(Number(event.submitter.value) === answer);
-    }
-    const given = readNumber(form.elements[0].value);
-    if (!Number.isFinite(given)) return status.replaceChildren("Write a number, such as 2/5, 0.4 or 40%.");
-    mark(Math.abs(given - answer) <= Math.min(0.00501, 0.05 * answer));
-  };
-  return el("li", {}, el("p", {}, text), form, status);
-}
-
-$("pair").onchange = drawProof;
-$("new-questions").onclick = newQuestions;
+$("pair").onchange = () => state.set({ pair: $("pair").value });
