@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 import pytest
-from page_parts import drawn
+from explorer.page_parts import drawn
 
 pytest.importorskip("flask", reason="the explore extra is not installed")
 
@@ -63,7 +63,7 @@ def browser():
     api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
-    api.expect.set_options(timeout=120_000)  # a first use compiles the engine
+    api.expect.set_options(timeout=20_000)  # a first use compiles the engine
     with api.sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
         yield launched
@@ -79,7 +79,7 @@ def is_fault(message):
 def open_page(browser, address):
     """Opens tabs that start paused. Afterwards, none may have left the server, logged an error or run an alert."""
     context = browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce")
-    context.set_default_timeout(120_000)
+    context.set_default_timeout(20_000)
     faults = []
     context.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
     context.on("console", lambda message: is_fault(message) and faults.append(message.text))

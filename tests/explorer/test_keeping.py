@@ -1,7 +1,7 @@
 """Nothing is lost to a reload, Back, a link, the editor or a failed request."""
 
 import pytest
-from page_parts import count, drawn, enter
+from explorer.page_parts import count, drawn, enter
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 

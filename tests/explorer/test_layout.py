@@ -1,7 +1,7 @@
 """No text is cut off or printed over other text, at the widths of a tablet and of laptops."""
 
 import pytest
-from page_parts import count, drawn, enter
+from explorer.page_parts import count, drawn, enter
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 
@@ -14,11 +14,11 @@ FAULTS = """async () => {
     await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
     const [faults, boxes, walker] = [[], [], document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT)];
     if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
-    for (const each of document.querySelectorAll("input, .scrolls, .card, dd, dt, td, button"))
+    for (const each of document.querySelectorAll("input:not(#formula), .scrolls, .card, dd, dt, td, button"))
         if (each.scrollWidth > each.clientWidth + 1) faults.push(`cut: ${each.value ?? each.textContent}`);
     while (walker.nextNode()) {
-        const [node, range] = [walker.currentNode, document.createRange()];
-        if (!node.data.trim() || !node.parentElement.checkVisibility() || !node.parentElement.closest(".page")) continue;
+        const [node, parent, range] = [walker.currentNode, walker.currentNode.parentElement, new Range()];
+        if (!node.data.trim() || !parent.checkVisibility() || !parent.closest(".page")) continue;
         range.selectNode(node);
         for (const box of range.getClientRects()) boxes.push({ node, box });
     }

@@ -80,7 +80,7 @@ def test_an_accepted_move_within_a_cell_is_no_refusal(ask):
     exact = ask("law", target="gaussian", proposal="independent", accepted_only=True)
     assert exact["verdict"] == "Right law" and "100% of the steps move" in exact["switches"]["accepted_only"]["words"]
     both = ask("law", target="gamma", proposal="log-normal", drop_term=True, accepted_only=True)
-    assert both["law"]["moments"][0] == pytest.approx(1.930, abs=0.001)
+    assert both["law"]["moments"][0] == pytest.approx(1.9287, abs=3e-4)  # by quadrature
 
 
 def test_a_switch_that_harms_only_beside_another_says_so(ask):

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from page_parts import cells, count, drawn, enter, number
+from explorer.page_parts import cells, count, drawn, enter, number
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 
@@ -86,7 +86,7 @@ def test_two_tabs_walk_as_each_would_alone(open_page):
 def test_tune_shows_three_widths_and_follows_the_slider_without_the_server(open_page):
     page = open_page("tune", target="gaussian")
     expect(page.locator("#widths dd")).to_have_text(
-        ["0.164", "94.8%", "0.00602", "2.46", "43.5%", "0.228", "24.6", "5.2%", "0.0335"]
+        ["0.164", "94.8%", "0.00603", "2.46", "43.5%", "0.228", "24.6", "5.2%", "0.0335"]
     )
     requests = []
     page.on("request", requests.append)

@@ -20,7 +20,7 @@ from hastings.results.summary import plain
 
 MOST_STEPS, MOST_NUMBERS = 20_000, 100_000
 WALK_SECONDS = 0.08
-"""A slow density, or one of many parameters, gets fewer steps than were asked for, so that the controls still answer."""
+"""A slow density, or one of many parameters, gets fewer steps than it asks for, so that the controls still answer."""
 
 
 def _targets(_fields: Fields, model: Subject | None) -> Any:

@@ -67,5 +67,5 @@ for (const name of Object.keys(VIEWS)) {
     state.set({ view: name });
   };
 }
-for (const details of document.querySelectorAll("details")) details.open = innerWidth > 800;
+for (const details of document.querySelectorAll("details")) details.open = innerWidth > 900;
 state.start(render);
