@@ -29,7 +29,7 @@ UNSETTLED = {
 @functools.lru_cache(maxsize=4)
 def crowd(setup, steps):
     """``(walkers, steps)``: the second half of independent runs from where the page starts its own."""
-    stepper, walkers = stepper_for(setup), 300
+    stepper = stepper_for(setup, walkers=(walkers := 300))
     state = stepper.state_at(np.tile(typical_point(setup.subject), (walkers, 1)))
     draws = stepper.advance(state, seed_streams(np.random.SeedSequence(1), walkers), 0, steps).draws
     return draws[steps // 2 :, 0].T

@@ -1,10 +1,14 @@
 """Tune's recommendations and captions follow its curve."""
 
+import numpy as np
 import pytest
+from scipy import stats
 
+import hastings as hs
 from hastings.explorer import tuning
 from hastings.explorer.gallery import GALLERY
 from hastings.explorer.setup import Setup
+from hastings.explorer.subject import from_model
 
 
 def test_a_walker_that_keeps_to_one_arm_does_not_pass_for_efficient(ask):
@@ -21,6 +25,12 @@ def test_a_measured_efficiency_is_within_its_error_of_the_exact_one(width):
     measured, exact = tuning._measured(setup, 0, tuning.WALKERS, tuning.STEPS), tuning._solved(setup)
     assert measured.efficiency == pytest.approx(exact.efficiency, abs=4 * measured.error)
     assert measured.error < 0.15 * measured.efficiency
+
+
+def test_a_model_s_own_move_is_measured_whatever_its_starts():
+    move = hs.moves.Mixture(hs.proposals.Independent(stats.norm(0, 2)), hs.proposals.Gaussian())
+    model = from_model("m.py", log_density=lambda x: -x @ x / 2, init=np.linspace(-1, 1, 8)[:, None], move=move)
+    assert 0.2 < tuning._measured(Setup(model, "own", 2.4), 0, tuning.WALKERS, 100).efficiency < 0.6
 
 
 def test_a_wide_step_that_does_as_well_is_not_called_too_large(ask):

@@ -14,7 +14,7 @@ from hastings.errors import InputError
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelFile:
     log_density: Callable[..., Any]
     init: Any
     args: Any = ()
@@ -25,7 +25,7 @@ class Model:
     vectorized: bool = False
 
 
-def load(path: Path) -> Model:
+def load(path: Path) -> ModelFile:
     """Run the file as Python would, but not as ``__main__``. An exception in it keeps its own traceback."""
     if path.suffix != ".py":
         raise InputError(f"{path} is not a model file: give a .py file that defines log_density and init.")
@@ -42,10 +42,10 @@ def load(path: Path) -> Model:
         if source and Path(source).parent == Path(file).parent and source.endswith(".py"):
             cloudpickle.register_pickle_by_value(sys.modules[name])
 
-    defined = {field.name: vars(module)[field.name] for field in fields(Model) if field.name in vars(module)}
-    missing = [field.name for field in fields(Model) if field.default is MISSING and field.name not in defined]
+    defined = {field.name: vars(module)[field.name] for field in fields(ModelFile) if field.name in vars(module)}
+    missing = [field.name for field in fields(ModelFile) if field.default is MISSING and field.name not in defined]
     if missing:
         raise InputError(f"{path} does not define {' or '.join(missing)}: a model file needs log_density and init.")
     if not callable(defined["log_density"]):
         raise InputError(f"In {path}, log_density is {type(defined['log_density']).__name__}: make it a function.")
-    return Model(**defined)
+    return ModelFile(**defined)

@@ -15,7 +15,7 @@ from hastings.cli.terminal import running_a_model
 from hastings.errors import InputError
 
 if TYPE_CHECKING:
-    from hastings.cli.model import Model
+    from hastings.cli.model import ModelFile
     from hastings.results.run import Run
 
 NOT_CONVERGED, INTERRUPTED = 3, 130
@@ -105,14 +105,14 @@ def figures(run: "Run") -> dict[str, Any]:
     )
 
 
-def _model(file: Path | None, options: dict[str, Any]) -> "Model":
-    from hastings.cli.model import Model, load
+def _model(file: Path | None, options: dict[str, Any]) -> "ModelFile":
+    from hastings.cli.model import ModelFile, load
 
     named = choices.read_target(options["density"], options["log_density"], options["target"])
     if file and not named:
         model = load(file)
     elif named and not file:
-        model = Model(named[0], None, names=named[1])
+        model = ModelFile(named[0], None, names=named[1])
     else:
         raise click.UsageError("Give exactly one of MODEL.py, --density, --log-density and --target.")
     move_options = [options[name] for name in ("proposal", "scale", "boundary", "rule")]
@@ -124,7 +124,7 @@ def _model(file: Path | None, options: dict[str, Any]) -> "Model":
     return replace(model, init=_find_start(model)) if named else model
 
 
-def _started_at(model: "Model", init: list[float], ready: bool) -> "Model":
+def _started_at(model: "ModelFile", init: list[float], ready: bool) -> "ModelFile":
     import numpy as np
 
     if ready and len(init) > 1:  # a ready target holds in any number of dimensions
@@ -135,7 +135,7 @@ def _started_at(model: "Model", init: list[float], ready: bool) -> "Model":
     return replace(model, init=np.broadcast_to(init, shape) if shape else init[0])
 
 
-def _find_start(model: "Model") -> Any:
+def _find_start(model: "ModelFile") -> Any:
     """The best of a few plain points, or else of scattered ones at ever more scales, where the density is positive."""
     import numpy as np
 

@@ -61,8 +61,6 @@ def _walk(fields: Fields, model: Subject | None) -> Any:
     if not (steps := fields.whole("steps", 0, MOST_STEPS)):
         return {"path": [[]] * dim, "proposed": 0, "accepted": 0, "cursor": cursor.plain(), "last": None}
     stretch = walk(stepper, cursor, min(steps, MOST_NUMBERS // dim + 1), WALK_SECONDS)
-    ends = np.array([stretch.last["from"], stretch.last["candidate"]])  # TEMP
-    stretch.last["log_densities"] = plain(stepper.evaluate(ends)[:, 0].tolist())  # TEMP
     counts = {"proposed": stretch.proposed, "accepted": stretch.accepted}
     return counts | {"path": stretch.path.T.tolist(), "cursor": stretch.cursor.plain(), "last": stretch.last}
 

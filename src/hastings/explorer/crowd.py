@@ -122,7 +122,7 @@ def _in_full(value: Fraction) -> str:
 @functools.lru_cache(maxsize=64)
 def _stepper(small: SmallChain) -> Stepper:
     target, move, drop = small.engine_terms
-    return build_stepper(Subject("", target, 0), move, drop_term=drop)
+    return build_stepper(Subject("", target, 0), move, drop_term=drop, walkers=WALKERS)
 
 
 def step_crowd(small: SmallChain, fields: Fields) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def fate_of(setup: Setup) -> Fate:
     matrix = np.asarray(chain.matrix.toarray() if sparse.issparse(chain.matrix) else chain.matrix, float)
     target, shown = np.asarray(chain.target, float), (nodes > low) & (nodes < high) | (not real)
     # A real candidate in the walker's own cell is a new point, which the matrix cannot tell from a refusal.
-    moving = np.maximum(1 - matrix.diagonal(), real * np.asarray(chain._tally[:, 0] / chain._tally[:, 1], float))
+    moving = np.maximum(1 - matrix.diagonal(), real * np.asarray(chain.acceptance_by_state, float))
     stride = _stride(matrix)
     laws = [stride[np.abs(nodes - typical_point(subject)).argmin()]]
     while len(laws) < STEPS // STRIDE:
@@ -72,8 +72,8 @@ def fate_of(setup: Setup) -> Fate:
     reached = np.mean(laws, axis=0)
     trouble = _escape(nodes, subject.space.contains(nodes[:, None]) & real, reached, target)
     trouble = trouble or _delay(setup, nodes, reached, stride, 1 - matrix.diagonal())
-    in_view = (scaled(law * shown) for law in (target, reached))
-    return Fate(nodes, chain.cell_sizes, shown, *in_view, moving, _keeps_target(chain, shown), trouble)
+    target, reached = scaled(target * shown), scaled(reached * shown)
+    return Fate(nodes, chain.cell_sizes, shown, target, reached, moving, _keeps_target(chain, shown), trouble)
 
 
 def _stride(matrix: np.ndarray) -> np.ndarray:

@@ -93,6 +93,7 @@ def describe(subject: Subject, axes: list[int]) -> dict[str, Any]:
         "companion": space.dim > 1 and not (space.discrete & ~space.integer).any(),
         "gibbs": bool(subject.gibbs),
         "proposals": choices,
+        "formula": subject.formula,
         "note": subject.note,
     } | (_profile(subject) if space.dim == 1 else _relief(subject, axes))
 

@@ -1,6 +1,5 @@
 """The choices on the page, and the move that they stand for."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +8,8 @@ import numpy as np
 
 from hastings import moves, proposals
 from hastings.adaptation.scales import ScaleAdapter
-from hastings.explorer.fields import Fields
-from hastings.explorer.gallery import GALLERY
-from hastings.explorer.subject import Subject, from_formula, within
-from hastings.model.space import read_bounds
+from hastings.explorer.subject import Subject
 from hastings.moves.program import BoundMove, Program
-from hastings.proposals.walk import BOUNDARIES
 
 WALKS = {"gaussian": proposals.Gaussian, "uniform": proposals.Uniform, "student": proposals.Student}
 PROPOSALS = {
@@ -45,37 +40,6 @@ class Setup:
     drop_term: bool = False
     one_by_one: bool = False
     """Move one coordinate at a time: by Gibbs where the conditionals are known."""
-
-
-def read_subject(fields: Fields, model: Subject | None) -> Subject:
-    name = fields.choice("target", [*GALLERY, "formula", *["model"] * bool(model)])
-    if model and name == "model":
-        return model
-    low, high = (
-        fields.number(key) if fields.has(key) else end for key, end in (("low", -math.inf), ("high", math.inf))
-    )
-    if name == "formula":
-        return from_formula(fields.text("formula"), fields.flag("log"), (low, high))
-    subject = GALLERY[name]
-    changed = not subject.discrete and (low, high) != tuple(side[0] for side in read_bounds(subject.bounds, ("x",)))
-    return within(subject, (low, high)) if changed else subject
-
-
-def read_setup(fields: Fields, model: Subject | None) -> Setup:
-    """Two of the faults are one: a redraw's correction is its Hastings term."""
-    subject = read_subject(fields, model)
-    proposal = fields.choice("proposal", proposals_for(subject))
-    usual = usual_width(subject, proposal)
-    boundary = fields.choice("boundary", BOUNDARIES) if proposal in WALKS else "reject"
-    return Setup(
-        subject,
-        proposal,
-        fields.number("width", usual / 1000, usual * 100),
-        boundary,
-        fields.choice("rule", ("metropolis", "barker")),
-        fields.flag("drop_term") or (fields.flag("drop_correction") and boundary == "redraw"),
-        fields.flag("one_by_one"),
-    )
 
 
 def proposals_for(subject: Subject) -> list[str]:
@@ -131,7 +95,7 @@ def _proposal(setup: Setup) -> proposals.Proposal:
         case "independent":
             return proposals.Independent(stats.norm(middle, scale))
         case "conditional":
-            return proposals.Conditional(lambda x: stats.norm(x, scale * (0.5 + 3 * abs(x - middle) / span)))
+            return proposals.Conditional(lambda x: stats.Normal(mu=x, sigma=scale * (0.5 + 3 * abs(x - middle) / span)))
         case "lattice":
             return proposals.Lattice()
         case "table":

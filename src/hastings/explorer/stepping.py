@@ -75,9 +75,11 @@ class Stretch:
     last: dict[str, Any]
 
 
-def build_stepper(subject: Subject, move: Any, width: float = 1.0, drop_term: bool = False, seed: int = 0) -> Stepper:
+def build_stepper(
+    subject: Subject, move: Any, width: float = 1.0, drop_term: bool = False, seed: int = 0, walkers: int = 1
+) -> Stepper:
     """``width`` stands in for any scale that the move leaves to warm-up."""
-    program = subject.bind(move, seed)
+    program = subject.bind(move, seed, walkers)
     site, space = program.site, program.space
     described = describe_density(subject.log_density, site.args, site.kwargs, subject.vectorized, space, site.start[0])
     model = build_model(space, (described.density, *program.functions), () if subject.compiled else (0,))
@@ -91,8 +93,8 @@ def build_stepper(subject: Subject, move: Any, width: float = 1.0, drop_term: bo
 
 
 @functools.lru_cache(maxsize=64)
-def stepper_for(setup: Setup, seed: int = 0) -> Stepper:
-    return build_stepper(setup.subject, build_move(setup), setup.width, setup.drop_term, seed)
+def stepper_for(setup: Setup, seed: int = 0, walkers: int = 1) -> Stepper:
+    return build_stepper(setup.subject, build_move(setup), setup.width, setup.drop_term, seed, walkers)
 
 
 def first_cursor(stepper: Stepper, seed: int) -> Cursor:
@@ -133,7 +135,8 @@ def _explain(stepper: Stepper, before: np.ndarray, step: Advanced) -> dict[str, 
     ran = [op for op, tally in plan.split(step.tally) if isinstance(op, Update) and tally[:, 0].any()]
     ends = {"from": before[:dim].tolist(), "candidate": step.state[:dim, 0].tolist(), "accepted": True}
     if len(ran) > 1 or ran[0].rule == FORCED:
-        return ends | {"kind": "cycle" if len(ran) > 1 else "forced"}
+        logs = [float(before[dim]), float(step.state[dim, 0])]
+        return ends | {"kind": "cycle" if len(ran) > 1 else "forced", "log_densities": logs}
     same = np.array_equal(decision.candidate, before[:dim])
     log_ratio = 0.0 if same else decision.log_density - before[dim]
     possible = log_ratio > -math.inf
@@ -143,6 +146,7 @@ def _explain(stepper: Stepper, before: np.ndarray, step: Advanced) -> dict[str, 
     return ends | {
         "kind": ("barker" if ran[0].rule == BARKER else "metropolis") if possible else "impossible",
         "candidate": np.nan_to_num(decision.candidate).tolist(),
+        "log_densities": [float(before[dim]), float(before[dim] + log_ratio) if possible else None],
         "log_target_ratio": max(float(log_ratio), -1e300) if possible else None,
         "log_hastings_term": float(np.nan_to_num(log_term, nan=-1e300, neginf=-1e300)),
         "chance": float(np.nan_to_num(np.exp(log_chance))),

@@ -43,9 +43,13 @@ class Subject:
     draws: np.ndarray | None = field(default=None, repr=False)
     """``(draws, dim)`` from the run that found the window."""
     note: str = ""
+    formula: str = ""
+    """A ready target's density up to a constant, as the page shows it."""
 
-    def bind(self, move: Any, seed: int = 0) -> Any:
-        return bind_call(self.log_density, self.init, self.args, self.kwargs, self.bounds, self.names, move, None, seed)
+    def bind(self, move: Any, seed: int = 0, walkers: int | None = None) -> Any:
+        """The page places its own ``walkers``, so of a start for each of a model's walkers only the first is used."""
+        init = self.init[0] if walkers and np.ndim(self.init) > (0 if self.space.scalar else 1) else self.init
+        return bind_call(self.log_density, init, self.args, self.kwargs, self.bounds, self.names, move, walkers, seed)
 
     @functools.cached_property
     def space(self) -> Space:
@@ -62,19 +66,14 @@ def from_model(label: str, **model: Any) -> Subject:
 
 
 @functools.lru_cache(maxsize=32)
-def from_formula(text: str, log: bool, bounds: tuple[float, float]) -> Subject:
+def from_formula(text: str, log: bool, bounds: tuple[tuple[float, float], ...]) -> Subject:
     formula = parse(text, log=log)
-    if len(formula.names) > 2:
-        raise InputError(
-            f"The formula has {len(formula.names)} variables ({', '.join(formula.names[:4]):.60}), but the page draws "
-            "one or two. Put numbers in place of constants, or use a model file."
-        )
     return within(Subject("Your formula", formula.log_density, None, names=formula.names), bounds)
 
 
 @functools.lru_cache(maxsize=32)
-def within(subject: Subject, bounds: tuple[float, float]) -> Subject:
-    """The subject between other bounds, started far out so that its burn-in shows."""
+def within(subject: Subject, bounds: tuple[tuple[float, float], ...]) -> Subject:
+    """The subject between other bounds, a pair for each variable, started far out so that its burn-in shows."""
     start = _find_start(subject.log_density, *read_bounds(bounds, subject.names))
     found = _surveyed(replace(subject, init=start, bounds=bounds, gibbs=()), progress=False)
     assert found.draws is not None

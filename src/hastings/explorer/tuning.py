@@ -141,7 +141,7 @@ def _measured(setup: Setup, axis: int, walkers: int, steps: int) -> Point | None
 
     A walker that keeps to one mode counts against the width, as it would not in its own autocorrelation.
     """
-    stepper, (low, high) = stepper_for(setup), setup.subject.window[axis]
+    stepper, (low, high) = stepper_for(setup, walkers=WALKERS), setup.subject.window[axis]
     state = stepper.state_at(mass_of(setup.subject)[:walkers])
     streams, tally = seed_streams(np.random.SeedSequence(0), walkers), np.zeros(2)
     columns = []
