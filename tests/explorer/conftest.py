@@ -1,3 +1,4 @@
+import re
 import shutil
 import threading
 from urllib.parse import urlencode
@@ -60,37 +61,54 @@ def address(model):
 
 @pytest.fixture(scope="module")
 def browser():
+    """One window for all of a file's tests, since a new one takes seconds."""
     api = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
-    api.expect.set_options(timeout=20_000)  # a first use compiles the engine
+    api.expect.set_options(timeout=120_000)  # a first use compiles the engine
     with api.sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
-        yield launched
+        context = launched.new_context(reduced_motion="reduce")
+        context.set_default_timeout(120_000)
+        context.new_page()
+        yield context
         launched.close()
 
 
 def is_fault(message):
-    """Some tests make questions fail, which the browser logs."""
-    return message.type in ("error", "warning") and "/api/" not in message.location["url"]
+    """Some tests make questions fail, which the browser logs. The picture shown between tests has no icon."""
+    return message.type in ("error", "warning") and not re.search("/api/|favicon", message.location["url"])
 
 
 @pytest.fixture
 def open_page(browser, address):
     """Opens tabs that start paused. Afterwards, none may have left the server, logged an error or run an alert."""
-    context = browser.new_context(viewport={"width": 1366, "height": 768}, reduced_motion="reduce")
-    context.set_default_timeout(20_000)
-    faults = []
-    context.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-    context.on("console", lambda message: is_fault(message) and faults.append(message.text))
-    context.on("weberror", lambda error: faults.append(str(error.error)))
-    context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    faults, (kept,) = [], browser.pages
+    listeners = {
+        "request": lambda request: request.url.startswith(address) or faults.append(request.url),
+        "console": lambda message: is_fault(message) and faults.append(message.text),
+        "weberror": lambda error: faults.append(str(error.error)),
+        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
+    }
+    for event, listener in listeners.items():
+        browser.on(event, listener)
 
-    def open_tab(view="walk", link=None, **settings):
-        page = context.new_page()
+    def leave(page):
+        page.goto(f"{address}static/robot.svg")
+
+    def open_tab(view="walk", link=None, new_tab=False, **settings):
+        page = browser.new_page() if new_tab else kept
+        if "#" in page.url:
+            leave(page)
+        page.set_viewport_size({"width": 1366, "height": 768})
         page.goto(link or f"{address}?{urlencode({'seed': 1} | settings)}#{view}")
         return drawn(page)
 
     yield open_tab
-    context.close()
+    for page in browser.pages[1:]:
+        page.close()
+    kept.unroute_all()
+    leave(kept)
+    for event, listener in listeners.items():
+        browser.remove_listener(event, listener)
     assert not faults

@@ -78,9 +78,10 @@ def test_reload_back_and_a_link_bring_back_each_view(open_page, view, set_up, re
     assert before[0] != after[0] and before[1] != after[1]
     page.reload()
     assert seen(page) == after
-    assert seen(open_page(link=page.url)) == after
+    link = page.url
     page.go_back()
     assert seen(page) == before
+    assert seen(open_page(link=link)) == after
 
 
 def test_a_bad_value_gets_a_message_and_a_working_page(open_page):

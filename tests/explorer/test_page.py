@@ -5,9 +5,15 @@ import re
 
 import numpy as np
 import pytest
-from explorer.page_parts import cells, count, drawn, enter, number
+from explorer.page_parts import UNREADABLE, assert_readable, cells, count, drawn, enter, number
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
+
+SIX_STATES = {
+    "chain": "own",
+    "weights": "0.125_11/20_3_1/7_30%_2",
+    "offers": ";".join("_".join((["0.125", "11/20", "1/7", "0.03", "2/9", "13/40"] * 2)[k : k + 6]) for k in range(6)),
+}
 
 
 def run_for_ten_thousands(page):
@@ -65,7 +71,7 @@ def test_single_steps_show_their_arithmetic_from_the_keyboard(open_page):
 
 
 def test_two_tabs_walk_as_each_would_alone(open_page):
-    first, second = open_page(target="gumbel"), open_page(target="gumbel")
+    first, second = open_page(target="gumbel"), open_page(target="gumbel", new_tab=True)
 
     def step(page, draws):
         page.click("#step")
@@ -231,3 +237,32 @@ def test_names_and_formulas_stay_text_and_a_phone_needs_no_sideways_scroll(open_
         page.click(f"nav [href='#{view}']")
         expect(page.locator(f"#{view}-view {part}").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+
+
+def test_six_states_can_be_read(open_page):
+    page = open_page("crowd", **SIX_STATES)
+    expect(page.locator("#matrix td")).to_have_count(36)
+    assert_readable(page)
+    page.click("nav [href='#learn']")
+    assert_readable(page)
+    page.evaluate("document.querySelector('#offers input').style.cssText = 'min-width: 0; width: 1rem'")
+    assert page.evaluate(UNREADABLE) == ["cut: 0.125"]
+
+
+@pytest.mark.parametrize("target", ["correlated", "model"])
+def test_two_variables_can_be_read(open_page, target):
+    page = open_page(target=target, speed=10)
+    page.click("#play")
+    expect(count(page, "Draws")).to_contain_text(",")
+    page.click("#play")
+    assert_readable(page)
+
+
+def test_a_tiny_width_and_the_other_views_can_be_read(open_page):
+    page = open_page("break", target="formula", formula="exp(-(x - 2.725)^2 / 1.2e-10)", accepted_only="true")
+    enter(page, "#width", "0.0000185")
+    expect(page.locator("#width")).to_have_value("0.0000185")
+    assert_readable(page)
+    for view in ("tune", "walk"):
+        page.click(f"nav [href='#{view}']")
+        assert_readable(page)
