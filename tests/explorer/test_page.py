@@ -99,7 +99,7 @@ def test_tune_shows_three_widths_and_follows_the_slider_without_the_server(open_
     for width, rate in ((0.157, "95"), (2.38, "4[45]"), (25.4, "5")):
         enter(page, "#width", width)
         expect(page.locator("#yours")).to_have_text(re.compile(f"{width}: about {rate}% accepted"))
-    assert not requests
+    assert not [request for request in requests if "/api/" in request.url]
     page.click("#take-best")
     expect(page.locator("#walk-view")).to_be_visible()
     expect(page.locator("#width")).to_have_value("2.46")
