@@ -120,6 +120,11 @@ def test_a_failure_spoils_one_walker_and_nothing_beyond_the_block_is_touched():
     np.testing.assert_array_equal(out[:, [*range(9), 10, 12]], expected[:, [*range(9), 10, 12]])
 
 
+def test_the_same_function_gives_the_same_code():
+    """Or a run would not be a function of its seed, in another process or when it is resumed."""
+    assert len({compile_gradient(Call(wandering, (Port(3),))).address for _ in range(4)}) == 1
+
+
 def test_the_gradient_without_the_value():
     call, points = Call(wandering, (Port(3),)), RNG.uniform(-1, 1, (9, 3))
     with_value, without = (evaluate(compile_gradient(call, wanted), points, 4)[1] for wanted in (True, False))

@@ -93,6 +93,19 @@ def total_that_feeds_back(p):
     return total + decayed + restarted
 
 
+def long_sums_that_feed_each_other(p):
+    result = 0.0
+    for k in range(9):
+        first, second = result / 9, 0.0
+        for t in T:
+            first += np.cos(p[0] * t + k) / 100
+        while second < 3 + first:
+            second += np.sum(np.sin(first * T + p[1]) ** 2) / 100
+        for t in T:
+            result += np.tanh(first * t + second * p[2]) / 100
+    return result
+
+
 def long_sum_of_a_recursion(p):
     h, total = np.empty(len(T)), 0.0
     for k in range(len(T)):
@@ -145,7 +158,7 @@ def unused_parameters(p):
         *(nan_on_the_side_not_taken, infinity_that_is_never_read, distances_of_zero, gathers_and_scatters),
         *(long_sum_of_few_parameters, long_sum_whose_parameters_change_later, long_sum_with_branches_and_arrays),
         *(total_that_feeds_back, long_sum_of_a_recursion, branch_that_guards_an_index, loops_left_in_several_ways),
-        *(growing_list, wide_products, unused_parameters),
+        *(long_sums_that_feed_each_other, growing_list, wide_products, unused_parameters),
     ],
 )
 def test_mechanism(function):

@@ -6,7 +6,7 @@ from typing import Any
 from hastings.compile.ir.form import Callee, Instruction, Routine, constant, is_finite
 
 ZERO, ONE = constant("f", 0.0), constant("f", 1.0)
-FREELY = "nsz contract"  # the sign of a zero adjoint means nothing, and a product may fuse with the sum that it joins
+FREELY = "nsz"  # the sign of a zero adjoint means nothing
 Share = tuple[Instruction, Callable[[], Instruction]]  # an operand, and how to write its share of the adjoint
 
 
@@ -28,6 +28,13 @@ class ChainRule:
         if not is_finite(partial):
             partial = self.out.select(self.out.apply("eq", adjoint, 0), ZERO, partial)
         return self.out.apply("mul", adjoint, partial, detail=FREELY)
+
+    def plus(self, a: Instruction, b: Instruction) -> Instruction:
+        """A product is fused here, and not where LLVM sees fit, so that all its copies of a loop round alike."""
+        for product, other in ((b, a), (a, b)):
+            if product.op == "mul":
+                return self.out.apply("fmuladd", *product.operands, other, detail=FREELY)
+        return self.out.apply("add", a, b, detail=FREELY)
 
     def _sign(self, x: Instruction) -> Instruction:
         out = self.out

@@ -5,11 +5,12 @@ routine then sees the sum as a ``linear`` function of what the loop reads.
 """
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from hastings.compile.gradient.activity import edges_of, find_active, is_parameter
+from hastings.compile.gradient.activity import edges_of, find_active
 from hastings.compile.gradient.adjoints import ONE
 from hastings.compile.gradient.sweep import Sweep, separate_edges
 from hastings.compile.ir.flow import ControlFlow, Loop
@@ -24,33 +25,35 @@ _ACCESSES = "get", "set", "load", "store", "fresh"
 
 def preaccumulate(routine: Routine) -> None:
     separate_edges(routine)
-    flow, active, varying = ControlFlow(routine), find_active(routine), find_varying(routine)
-    often, accesses = frequencies(routine, flow), defaultdict(list)
-    for instruction in flow.home:
+    while _rewrite_one(routine):  # which leaves that loop with nothing to take a derivative through
+        pass
+
+
+def _rewrite_one(routine: Routine) -> bool:
+    flow, active = ControlFlow(routine), find_active(routine)
+    often, homes = frequencies(routine, flow), defaultdict(set)
+    for instruction, block in flow.home.items():
         if instruction.op in _ACCESSES:
-            accesses[instruction.detail].append(instruction)
-    done: set[BasicBlock] = set()
+            homes[instruction.detail].add(block)
     for loop in flow.loops:
-        if loop.head in done or not _is_plain(flow, loop):
+        turns = max(often[block] for block in loop.blocks) / often[flow.predecessors[loop.head][0]]
+        if turns < _FEWEST_TURNS or not _is_plain(flow, loop):
             continue
-        body = [each for block in sorted(loop.blocks, key=flow.rank.__getitem__) for each in block.instructions]
-        places = dict.fromkeys(each.detail for each in body if each.op in _ACCESSES)
-        local = {p for p in places if all(flow.home.get(each) in loop.blocks for each in accesses[p])}
-        local -= {p for p in local if isinstance(p, Memory) and all(each.op != "fresh" for each in accesses[p])}
+        body = [each for block in loop.blocks for each in block.instructions]
+        places = {each.detail for each in body if each.op in _ACCESSES}
+        fresh = {each.detail for each in body if each.op == "fresh"}
+        local = {
+            place for place in places if homes[place] <= loop.blocks and (isinstance(place, Slot) or place in fresh)
+        }
         carried = {each.detail for each in body if each.op in ("set", "store") and each.detail in active} - local
-        sizes = [place.size for place in places if isinstance(place, Memory) and place in active]
-        if len(carried) != 1 or None in sizes or any(map(is_parameter, body)):
+        numbers = sum(place.size or math.inf for place in places & active if isinstance(place, Memory))
+        if len(carried) != 1 or turns < _TURNS_FOR_EACH_NUMBER * numbers:
             continue
         (total,) = carried
-        turns = max(often[block] for block in loop.blocks) / often[flow.predecessors[loop.head][0]]
-        long = turns >= max(_FEWEST_TURNS, _TURNS_FOR_EACH_NUMBER * sum(size or 0 for size in sizes))
-        if (
-            long
-            and _only_adds(body, total, active)
-            and all(e.detail is total for e in active & {*loop.head.instructions})
-        ):
-            _rewrite(routine, flow, loop, total, active, varying, local)
-            done |= loop.blocks
+        if _only_adds(body, total, active) and all(e.detail is total for e in active & {*loop.head.instructions}):
+            _rewrite(routine, flow, loop, total, active, local)
+            return True
+    return False
 
 
 def _is_plain(flow: ControlFlow, loop: Loop) -> bool:
@@ -81,11 +84,12 @@ def _only_adds(body: list[Instruction], total: Any, active: set[Any]) -> bool:
     )
 
 
-def _rewrite(
-    out: Routine, flow: ControlFlow, loop: Loop, total: Slot, active: set[Any], varying: set[Any], local: set[Any]
-) -> None:
+def _rewrite(out: Routine, flow: ControlFlow, loop: Loop, total: Slot, active: set[Any], local: set[Any]) -> None:
     head, (entry, latch), ((_, after),) = loop.head, flow.predecessors[loop.head], loop.exits()
     first = next(block for block in head.successors if block is not after)
+    varying, result = find_varying(out), Instruction("get", "f", (), total)
+    escaping = {each: result for each in head.instructions if each.detail is total}
+    out.substitute(escaping, [block for block in flow.blocks if block not in loop.blocks])
     running = Slot("f")  # the loop's own copy of the total, which nothing else takes a derivative through
     inside = {each for block in loop.blocks for each in block.instructions}
     for instruction in inside:
@@ -119,10 +123,6 @@ def _rewrite(
                 so_far = out.get(total)
                 term = out.load(memory, index), out.load(shadow, index)
                 out.set(total, out.emit("linear", "f", so_far, so_far, ONE, *term))
-    result = out.get(total)
+    out.block.instructions.append(result)
     out.jump(after)
     head.successors = [turn.start if block is first else summary for block in head.successors]
-    onward = copy.copy(out)
-    onward.start, head_successors, head.successors = after, head.successors, []
-    onward.substitute({each: result for each in head.instructions if each.detail is running})
-    head.successors = head_successors

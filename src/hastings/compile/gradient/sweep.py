@@ -10,7 +10,7 @@ from typing import Any
 
 from hastings.compile.gradient import tape
 from hastings.compile.gradient.activity import is_parameter, is_result
-from hastings.compile.gradient.adjoints import FREELY, ONE, ZERO, ChainRule
+from hastings.compile.gradient.adjoints import ONE, ZERO, ChainRule
 from hastings.compile.ir.flow import ControlFlow, Loop
 from hastings.compile.ir.form import OUTPUT, BasicBlock, Instruction, Memory, Routine, Slot, constant
 from hastings.compile.ir.simplify import insert_block
@@ -77,11 +77,8 @@ class Sweep:
         self.out.substitute({each: each.operands[0] for each in marks})
         self.tape.supply(self.mirrors)
 
-    def _sum(self, a: Instruction, b: Instruction) -> Instruction:
-        return self.out.apply("add", a, b, detail=FREELY)
-
     def _accumulate(self, slot: Slot, adjoint: Instruction) -> None:
-        self.out.set(slot, self._sum(self.out.get(slot), adjoint))
+        self.out.set(slot, self.rule.plus(self.out.get(slot), adjoint))
 
     def _take(self, slot: Slot) -> Instruction:
         adjoint = self.out.get(slot)
@@ -90,7 +87,7 @@ class Sweep:
 
     def _give(self, value: Instruction, adjoint: Instruction) -> None:
         if value in self.active:
-            self.pending[value] = self._sum(self.pending[value], adjoint) if value in self.pending else adjoint
+            self.pending[value] = self.rule.plus(self.pending[value], adjoint) if value in self.pending else adjoint
 
     def _shadow(self, memory: Memory) -> Memory:
         return self.shadows.setdefault(memory, Memory("f", memory.size))
@@ -117,7 +114,7 @@ class Sweep:
             self._accumulate(self.slots[place], adjoint)
         elif op == "load":
             shadow = self._shadow(place)
-            out.store(shadow, operands[0], self._sum(out.load(shadow, operands[0]), adjoint))
+            out.store(shadow, operands[0], self.rule.plus(out.load(shadow, operands[0]), adjoint))
         else:
             for operand, share in self.rule.shares(instruction, adjoint):
                 if operand in self.active:

@@ -137,7 +137,7 @@ class Tape:
 
         for value, user in (wanted := wants(undoing=False)):
             self._secure(value, user)
-        restored = {value.detail for value, _ in self.redone if value in self.last_in_block}
+        self.undone = restored = {value.detail for value, _ in self.redone if value in self.last_in_block}
         for mirror in mirrors.values():
             needless = {each for each in mirror.instructions if each in self.undoing and each.detail not in restored}
             mirror.instructions = [each for each in mirror.instructions if each not in needless]

@@ -201,7 +201,9 @@ class Routine:
     def instructions(self) -> Iterator[Instruction]:
         return (instruction for block in self.blocks() for instruction in block.instructions)
 
-    def substitute(self, replacements: Mapping[Instruction, Instruction]) -> None:
+    def substitute(
+        self, replacements: Mapping[Instruction, Instruction], within: list[BasicBlock] | None = None
+    ) -> None:
         """Make every use of a key a use of its value."""
 
         def final(value: Instruction) -> Instruction:
@@ -209,7 +211,7 @@ class Routine:
                 value = replacements[value]
             return value
 
-        for block in self.blocks():
+        for block in within or self.blocks():
             block.condition = block.condition and final(block.condition)
             for instruction in block.instructions:
                 instruction.operands = tuple(map(final, instruction.operands))

@@ -103,6 +103,8 @@ class LanePrinter(Printer):
         if instruction.op in ("quotient", "residue") and rest[0] in self.varying:
             name = "sdiv" if instruction.op == "quotient" else "srem"
             return self.let(f"{name} {self.typed(first)}, {self._or_else(rest[0], 1)}")
+        if instruction.detail == "reassoc":  # lanes gain nothing by it, and two copies of a loop might round unalike
+            instruction.detail = None
         return super().write_arithmetic(instruction, first, *rest)
 
     def write_libm(self, instruction: Instruction, value: Instruction) -> str:
