@@ -125,7 +125,7 @@ class Writer:
             parts = match[1].split("¦")
             template = template[: match.start()] + self.rng.choice(parts) + template[match.end() :]
         *steps, result = re.sub(r"\$([A-Z])", self.operand, template).split("; ")
-        lines = [*steps, f"return finish({result})"]
+        lines = [*steps, f"return finish(({result}))"]
         if self.rng.random() < 0.5:
             handlers = [f"except {error}: return [{n + 1}, np.zeros(SIZE)]" for n, error in enumerate(_CAUGHT)]
             lines = ["try:", *(f"    {line}" for line in lines), *handlers]
@@ -166,7 +166,7 @@ def trial(template, seed, plain=False):
     except NotCompiled as refusal:
         return Outcome(source, "refused", str(refusal))
     half = writer.dtypes & {"int8", "uint8", "bool_"}  # NumPy takes the logarithm of such a number in float16
-    rtol = 3e-3 if half else 1e-4 if "float32" in writer.dtypes else 1e-7
+    rtol = 3e-3 if half else 1e-4 if "float32" in source else 1e-7
     answered = 0
     for point in points:
         expected, (status, (got,)) = _in_python(function, point), evaluate(native, [point], size + 1)

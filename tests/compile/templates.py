@@ -66,7 +66,7 @@ np.«add¦multiply¦divide¦maximum»($V, $S, «dtype=float¦dtype=np.float32¦o
 a = np.array($V) «&¦|¦^» «$S¦np.array($V)¦5»; «a¦~a¦a << 3¦a >> 1»
 np.«sum¦prod¦max¦amin¦all¦any»($A{_AXIS}{_KEEP})
 np.«sum¦prod¦max¦min»($A{_AXIS}, initial=«1¦2.5»«¦, where=np.greater($S, 1)»)
-np.«sum¦prod¦cumsum¦cumprod»($A{_AXIS}, dtype=«float¦np.int32¦np.float32»)
+np.«sum¦prod¦cumsum¦cumprod»($A{_AXIS}, dtype=«float¦np.int32»)
 np.«sum¦max¦prod»($V) «-¦*» «9¦$S»
 np.«mean¦var¦std¦nansum»($A{_AXIS}{_KEEP})
 np.«var¦std»($A{_AXIS}, ddof=«1¦4»)

@@ -76,7 +76,7 @@ def _bind(function: Closure, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     surplus = (len(rest) and not rest_name) or (extra and not extra_name) or given.keys() & named.keys()
     if surplus or len(variables) < len(names):
         if not is_users(function.globals):
-            raise Refusal(f"a call with these arguments ({', '.join(kwargs) or len(args)}) has no compiled form")
+            raise Refusal(f"a call with {', '.join(extra) or f'{len(args)} arguments'} has no compiled form")
         throw(TypeError)
     if rest_name:
         variables[rest_name] = tuple(rest)

@@ -23,7 +23,7 @@ _ADVICE = {
     "astropy.cosmology": "write the distance with scipy.integrate.quad, or tabulate it beforehand for np.interp",
     "astropy.modeling": "write the model's formula in NumPy",
     "astropy.table": "take the columns out beforehand, with np.asarray(table[name])",
-    "astropy": "strip the units beforehand with .to_value(unit), and compute with plain numbers",
+    "astropy": "take plain numbers out beforehand, with .to_value(unit), and compute with those",
     "batman": f"its light curves come from C code that only Python can call, so {_IN_PYTHON}",
     "celerite2": f"its solver is C++ code that only Python can call, so {_IN_PYTHON}",
     "jax": "pass vectorized=True with jax.vmap of the function",
@@ -32,8 +32,8 @@ _ADVICE = {
 
 
 def _is_installed(code: CodeType, scope: dict[str, Any]) -> bool:
-    folders = Path(code.co_filename).parts
-    return "site-packages" in folders or "dist-packages" in folders or _package(scope.get("__name__")) == "hastings"
+    known_package = _package(scope.get("__name__")) in ("hastings", *_ADVICE)
+    return known_package or bool({"site-packages", "dist-packages"} & set(Path(code.co_filename).parts))
 
 
 def _package(name: Any) -> str:
@@ -51,14 +51,14 @@ def locate(refusal: Refusal, code: CodeType, scope: dict[str, Any], instruction:
         refusal.located = True
         _advise(refusal)
     elif _package(scope.get("__name__")) != "hastings":
-        refusal.subject, refusal.inside = f"{scope.get('__name__')}.{code.co_qualname}", code.co_qualname
+        refusal.subject, refusal.inside = f"{scope.get('__name__')}.", code.co_qualname.rpartition(">.")[2]
 
 
 def _advise(refusal: Refusal) -> None:
     package = _package(refusal.subject)
     fitting = next((advice for start, advice in _ADVICE.items() if refusal.subject.startswith(start)), "")
     if refusal.inside:
-        refusal.what = f"{package}'s {refusal.inside} has no compiled form ({refusal.what})"
+        refusal.what = f"it calls {package}'s {refusal.inside}, where {refusal.what}"
     file = str(getattr(sys.modules.get(package), "__file__", ""))
     foreign = refusal.inside or ("-packages" in file and package not in ("numpy", "scipy", "pandas"))
     refusal.advice = fitting or (f"write {package}'s step in NumPy, or {_IN_PYTHON}" if foreign else refusal.advice)

@@ -12,7 +12,7 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from hastings.compile.library import purity
-from hastings.compile.library.rules import rule_for
+from hastings.compile.library.rules import Rule, rule_for
 from hastings.compile.symbolic import arrays, dtypes, foreign, objects, scalars
 from hastings.compile.symbolic.arrays import Array
 from hastings.compile.symbolic.objects import Bound, Closure, Entries, Forks, Thrown, is_known, thaw
@@ -84,7 +84,7 @@ def invoke(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     ):
         return _with_series(function, args, kwargs)
     if rule:
-        return current().interpret(rule.function, args, kwargs) if rule.interpreted else rule.function(*args, **kwargs)
+        return _by_rule(function, rule, args, kwargs)
     if isinstance(function, MethodType) and objects.is_series(function.__self__):
         return _invoke_unlisted(function, args, kwargs)
     if isinstance(function, MethodType) and isinstance(function.__func__, FunctionType | Dispatcher):
@@ -92,6 +92,15 @@ def invoke(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if isinstance(function, type):
         return _construct(function, args, kwargs)
     return _invoke_unlisted(function, args, kwargs)
+
+
+def _by_rule(function: Any, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    try:
+        return current().interpret(rule.function, args, kwargs) if rule.interpreted else rule.function(*args, **kwargs)
+    except Refusal as refusal:
+        if not refusal.subject and not refusal.place and purity.is_numerical(function):
+            refusal.about(function)
+        raise
 
 
 def _with_series(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

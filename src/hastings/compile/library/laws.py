@@ -308,6 +308,7 @@ def _multinomial_logpmf(_: Any, x: Any, n: Any, p: Any) -> Any:
     x, p = np.asarray(x), np.asarray(p)
     if np.any(abs(np.sum(p, -1) - 1) > 1e-12) or np.any((p < 0) | (p > 1)) or np.any(np.less(n, 0)):
         leave_to_python()  # SciPy's versions differ here
+    require(np.all(np.isfinite(x)), "a count that is not finite")
     value = gammaln(np.add(n, 1)) + np.sum(xlogy(x, p) - gammaln(x + 1), -1)
     return np.where(np.all((x >= 0) & (x % 1 == 0), -1) & (np.sum(x, -1) == n), value, -np.inf)
 

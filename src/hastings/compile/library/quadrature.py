@@ -146,9 +146,9 @@ def quad(
     func: Any, a: Any, b: Any, args: Any = (), *, epsabs: Any = 1.49e-8, epsrel: Any = 1.49e-8, limit: int = 50
 ) -> tuple[float, float]:
     require(limit > 1 and (epsabs > 0 or epsrel > 50 * _EPS), "quad with such limits")
-    args, a, b = args if isinstance(args, tuple) else (args,), np.float64(float(a)), np.float64(float(b))
     if a == b:
         return 0.0, 0.0
+    args, a, b = args if isinstance(args, tuple) else (args,), np.float64(float(a)), np.float64(float(b))
     endless = [end for end in (a, b) if known(end) and np.isinf(end)]
     require(np.isfinite(a) + 0 + np.isfinite(b) + len(endless) == 2, "an infinite limit that is not data")
     origin = 0.0 if len(endless) != 1 else float(b if known(a) and np.isinf(a) else a)

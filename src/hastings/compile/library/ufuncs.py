@@ -136,6 +136,8 @@ def apply(
     result = _apply(ufunc, list(map(dtypes.as_integer, values)) if ufunc in _OF_INTEGERS else values, dtype)
     if target is None or target is ...:
         return result
+    if is_series(result):
+        raise Refusal("a ufunc is given both a Series and out=", "use .to_numpy()")
     return store_in(target, result if where is True else call(np.where, where, result, target))
 
 
