@@ -64,7 +64,7 @@ def matmul(left: Any, right: Any) -> Any:
             length, kind, lambda k: (first.read((*outer, *row, k)), second.read((*outer, k, *column))), unroll
         )
 
-    result = simplest(arrays.lazy((*batch, *rows, *columns), kind, element, [a, b]))
+    result = simplest(reductions.products(length, (*batch, *rows, *columns), kind, element, [a, b]))
     return series.labelled(dtypes.narrowed(result, dtype), labels)
 
 
@@ -80,7 +80,13 @@ def dot(a: Any, b: Any) -> Any:
     return np.asarray(a) @ np.asarray(b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
 
 
-rewrite("numpy.linalg", "multi_dot")(lambda matrices: functools.reduce(np.dot, matrices))
+@rewrite("numpy.linalg")
+def multi_dot(matrices: Any) -> Any:
+    product = functools.reduce(np.dot, matrices)
+    require(np.all(np.isfinite(product)), "a product that is not finite")  # NumPy may multiply in another order
+    return product
+
+
 rewrite("numpy", "vdot")(lambda a, b: np.ravel(a) @ np.ravel(b))
 rewrite("numpy", "inner")(lambda a, b: np.dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 else b))
 
@@ -261,7 +267,10 @@ def _scipy_cholesky(a: Any, lower: bool = False, overwrite_a: bool = False, chec
 
 @rewrite("scipy.linalg")
 def cho_factor(a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return _scipy_cholesky(a, lower, check_finite=check_finite), lower
+    """The other triangle keeps the entries of the matrix."""
+    factor, places = _scipy_cholesky(a, lower, check_finite=check_finite), np.arange(len(a))
+    in_factor = places[:, None] >= places if lower else places[:, None] <= places
+    return np.where(in_factor, factor, a), lower
 
 
 @rewrite("scipy.linalg")
