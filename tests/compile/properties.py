@@ -129,7 +129,7 @@ class Writer:
         if self.rng.random() < 0.5:
             handlers = [f"except {error}: return [{n + 1}, np.zeros(SIZE)]" for n, error in enumerate(_CAUGHT)]
             lines = ["try:", *(f"    {line}" for line in lines), *handlers]
-        return "def function(k):\n" + "".join(f"    {line}\n" for line in self.lines + lines)
+        return "def function(rng, k):\n" + "".join(f"    {line}\n" for line in self.lines + lines)
 
 
 @dataclass
@@ -139,10 +139,16 @@ class Outcome:
     detail: str = ""
 
 
+def _generator(point):
+    return np.random.Generator(np.random.SFC64(point))
+
+
 def _in_python(function, point):
     try:
         with warnings.catch_warnings(action="ignore"):
-            return np.concatenate([np.ravel(np.asarray(piece, float)) for piece in function(point.copy())])
+            return np.concatenate(
+                [np.ravel(np.asarray(piece, float)) for piece in function(_generator(point), point.copy())]
+            )
     except Exception as error:
         return error
 
@@ -162,14 +168,17 @@ def trial(template, seed, plain=False):
     size = max(map(len, rows)) - 1
     scope.update(SIZE=size, finish=lambda result: padded(result, size))
     try:
-        native = compile_call(Call(lambda k: [function(k)], (Port(CHOICES, integer=True),), size + 1))
+        called = function if "rng" in source.partition("\n")[2] else None
+        port = Port(CHOICES, integer=True)
+        native = compile_call(Call(called or (lambda k: [function(None, k)]), (port,), size + 1, random=bool(called)))
     except NotCompiled as refusal:
         return Outcome(source, "refused", str(refusal))
     half = writer.dtypes & {"int8", "uint8", "bool_"}  # NumPy takes the logarithm of such a number in float16
     rtol = 3e-3 if half else 1e-4 if "float32" in source else 1e-7
     answered = 0
     for point in points:
-        expected, (status, (got,)) = _in_python(function, point), evaluate(native, [point], size + 1)
+        stream = _generator(point).bit_generator.state["state"]["state"][:, None].copy()
+        expected, (status, (got,)) = _in_python(function, point), evaluate(native, [point], size + 1, stream)
         if status:
             continue
         answered += 1

@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501
 
+from scipy import stats
+
 _AXIS = "«¦, 0¦, axis=-1¦, axis=None»"
 _KEEP = "«¦, keepdims=True¦, keepdims=1»"
 _UNARY = """exp log log1p expm1 sqrt sin cos tanh floor ceil trunc rint sign abs fabs square negative positive isnan isinf
@@ -10,6 +12,13 @@ _BINARY = """add subtract multiply divide floor_divide remainder fmod power floa
     logaddexp arctan2 copysign heaviside less greater_equal equal not_equal logical_and logical_or logical_xor"""
 _MATH = """exp expm1 exp2 log log1p log2 log10 sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh erf erfc
     gamma lgamma fabs cbrt degrees radians isnan isinf isfinite floor ceil trunc"""
+_FOLLOWED = """angle atleast_3d cumulative_sum cumulative_prod fix fliplr flipud imag iscomplex isreal isrealobj polyder
+    polyint real_if_close matrix_transpose asarray_chkfinite unstack dstack block sort_complex unique_values hstack"""
+_FOLLOWED_OF_TWO = "geomspace split array_split hsplit polysub array_equiv gradient diff setxor1d choose rollaxis"
+_LAWS = [name for name in sorted(dir(stats)) if isinstance(getattr(stats, name), stats.rv_continuous)]
+_LAWS = [name for name in _LAWS if name not in ("levy_stable", "studentized_range", "kstwo")]  # too slow in Python
+_DRAWS = """normal uniform laplace gumbel logistic lognormal exponential rayleigh gamma standard_gamma standard_t beta
+    chisquare f pareto power weibull wald vonmises poisson geometric negative_binomial zipf"""
 _OPERATOR = "«+¦-¦*¦/¦//¦%¦**¦<¦>=¦==¦!=»"
 _FINITE = "np.nan_to_num(np.asarray($V, float), posinf=9, neginf=-9)[:3]"
 _KNOTS = "«[-1, 0.3, 1, 2, 2.5]¦[-1.0, 1, 1, 2, 3]¦np.int32([0, 1, 2, 3, 5])¦[2, 0.5, -1, 1.7, 3]»"
@@ -168,4 +177,23 @@ stats.multinomial.«logpmf¦pmf»(«[1, 2, 0, 3]¦$V», «6¦$I + 4», special.s
 stats.gaussian_kde([0.1, 1, 3, 3.2]«¦, weights=[1, 2, 1, 0]¦, bw_method=0.3»)«¦.logpdf¦.pdf»($A)
 """
 
-TEMPLATES = [line for block in (PYTHON, NUMPY, PANDAS, SCIPY) for line in block.strip().splitlines()]
+# These have no rule: the compiler follows NumPy's or SciPy's own code.
+FOLLOWED = f"""
+np.{_one_of(_FOLLOWED)}($A)
+np.{_one_of(_FOLLOWED_OF_TWO)}($A, «$A¦2¦[1, 3]»)
+np.«piecewise($V, [np.greater($V, 1)], [np.sqrt, $S])¦apply_along_axis(np.sum, 0, $M)¦take_along_axis($M, np.argmax($M, 0)[None], 0)¦polynomial.«chebyshev.chebval¦legendre.legval¦polynomial.polyval»($A, $V)»
+law = stats.«{"¦".join(_LAWS)}»; law.«logpdf¦pdf¦cdf¦logsf»($V, *np.abs(np.asarray($V, float))[: law.numargs] + 0.5)
+"""
+
+DRAWS = f"""
+rng.{_one_of(_DRAWS)}(«$A¦$S, $A¦size=2¦$S, size=(2, 4)»)
+rng.«random¦standard_normal¦standard_exponential¦standard_cauchy»(«¦$I¦(2, $I)»), rng.triangular(0, $S, 4), rng.binomial($I + 9, $S)
+rng.integers(«$I¦$I, 9¦$V¦$S, $V»«¦, size=4¦, endpoint=True»)
+rng.choice(«$V¦$M¦$I¦$W»«¦, 2¦, (2, 1), False¦, p=special.softmax(np.asarray($V, float))¦, p=[0.5, 0, 0.5, $S * 0]»)
+a = «np.array($A)¦list($V)»; rng.shuffle(a); a, rng.permutation(«$A¦$I»)
+rng.«dirichlet($V)¦multinomial($I + 5, special.softmax(np.asarray($V, float)))¦multivariate_normal({_FINITE}, $P«¦, 2¦, method='cholesky'»)»
+stats.«norm($S, $S)¦gamma($S, scale=2)¦poisson($S)¦expon($V)».rvs(«¦4, »random_state=rng)
+«any¦all¦sum»(rng.random() > v for v in $V), np.vectorize(lambda v: v + rng.random())($V)
+"""
+
+TEMPLATES = [line for block in (PYTHON, NUMPY, PANDAS, SCIPY, FOLLOWED, DRAWS) for line in block.strip().splitlines()]

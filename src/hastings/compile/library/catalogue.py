@@ -2,6 +2,7 @@
 
 from hastings.compile.library import (  # noqa: F401
     attributes,
+    copies,
     integrals,
     items,
     laws,

@@ -1,6 +1,5 @@
 """Tuples, lists and dicts, and what a loop can run over."""
 
-import copy
 import dataclasses
 import functools
 import itertools
@@ -13,7 +12,7 @@ import numpy as np
 
 from hastings.compile.library import budget, purity
 from hastings.compile.library.calls import call, fold
-from hastings.compile.library.rules import primitive, require, rewrite
+from hastings.compile.library.rules import primitive, rewrite
 from hastings.compile.symbolic import arrays, dtypes, indexing, objects, scalars
 from hastings.compile.symbolic.arrays import Array
 from hastings.compile.symbolic.objects import (
@@ -333,104 +332,3 @@ primitive("builtins", "tuple.__new__", always=True)(lambda type_, items: objects
 primitive("types", "SimpleNamespace", always=True)(
     lambda **named: objects.new_box(types.SimpleNamespace, Entries(named))
 )
-
-
-@primitive("copy", "copy", always=True)
-def _copy(value: Any) -> Any:
-    if method := purity.users_method(value, "copy"):
-        return call(method, value)
-    if any(purity.users_method(value, name) for name in ("reduce", "reduce_ex", "getstate", "setstate")):
-        raise Refusal("it copies an object that says how it is pickled", "give its class a __copy__ method")
-    if isinstance(value, Row):
-        return call(list, value)
-    if isinstance(value, Array | np.ndarray | list | dict) or is_box(value, list) or is_box(value, dict):
-        return call(call(getattr, value, "copy"))
-    if kind_of(value) or isinstance(value, tuple | str) or value is None:
-        return value
-    return objects.new_box(objects.type_of(value), Entries(value.contents if isinstance(value, Box) else vars(value)))
-
-
-@rewrite("copy", always=True)
-def deepcopy(value: Any) -> Any:
-    require(_is_tree(value), "a deep copy of something that holds one array or list twice")
-    return _deep_copy(value)
-
-
-@primitive()
-def _is_tree(value: Any) -> bool:
-    seen, waiting = set(), [value]
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, Box | Array | np.ndarray | list | dict):
-            if id(part) in seen:
-                return False
-            seen.add(id(part))
-        part = part.contents if isinstance(part, Box) else part
-        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, tuple | list) else ()
-    return True
-
-
-def _deep_copy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _deep_copy(item) for key, item in value.items()}
-    if isinstance(value, list | tuple) and type(value) in (list, tuple):
-        return type(value)([_deep_copy(item) for item in value])
-    return value if isinstance(value, str) else _flat_copy(value)
-
-
-@primitive()
-def _flat_copy(value: Any) -> Any:
-    if not (isinstance(value, Array | np.ndarray) or kind_of(value) or value is None):
-        raise Refusal("it makes a deep copy of an object", "copy the arrays that it edits")
-    return call(copy.copy, value)
-
-
-def get_item(owner: Any, key: Any) -> Any:
-    """Of a tuple, a list or a dict."""
-    if is_box(owner, dict) or isinstance(owner, Mapping):
-        table = entries(owner)
-        missing = None if hasattr(owner, "__missing__") else KeyError
-        if isinstance(key, Scalar) and all(map(kind_of, table)):
-            matches = call(np.equal, tuple(table), key)
-            throw_if(scalars.negate(call(np.any, matches)), missing)
-            return pick(tuple(table.values()), call(np.argmax, matches))
-        throw_if(key_of(key) not in table, missing)
-        return table[key]
-    if method := purity.users_method(key, "index"):
-        key = call(method, key)
-    values = sequence(owner)
-    if not isinstance(key, slice):
-        return values.item(indexing.checked(key, values.length))
-    if not is_known(key) or isinstance(values.length, Scalar):
-        start, step, length = indexing.span(key, values.length)
-        return call(list, Sequence(length, lambda k: values.item(k * step + start), (values,)))
-    items = items_of(owner)[key]
-    return items if isinstance(owner, tuple) else new_list(items)
-
-
-def set_in_pile(owner: Box | Row, key: Any, value: Any) -> None:
-    box, array = owner.box if isinstance(owner, Row) else owner, as_array(owner)
-    assert box.pile
-    if array.ndim > 1 and array.store in objects.in_use():
-        raise Refusal("it replaces an item of a list while that, or another, is in use", "use a 2-D array")
-    item = objects.pile_item(box, value, len(box.pile.item_shape) + 1 - array.ndim)
-    indexing.put(array, (indexing.integer(key),), item)
-    box.replace(box.contents)
-
-
-def set_item(box: Box, key: Any, value: Any) -> None:
-    if box.type is dict:
-        box.replace(Entries(box.contents | {key_of(key): value}))
-    elif box.type is not list:
-        raise Refusal(f"a {box.type.__name__} has no items to set")
-    elif box.pile:
-        set_in_pile(box, key, value)
-    elif isinstance(key, Scalar):
-        objects.hint_pile(box, (*box.contents, value), current().heap)
-    else:
-        items = list(box.contents)
-        if isinstance(key, slice):
-            items[key] = items_of(value)
-        else:
-            items[indexing.checked(key, len(items))] = value
-        box.replace(tuple(items))

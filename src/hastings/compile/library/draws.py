@@ -13,7 +13,7 @@ from hastings.compile.library.calls import call
 from hastings.compile.library.rules import known, leave_to_python, primitive, unsupported
 from hastings.compile.library.shapes import shape_from
 from hastings.compile.library.sorting import places
-from hastings.compile.symbolic import arrays, scalars
+from hastings.compile.symbolic import arrays, dtypes, scalars
 from hastings.compile.symbolic.foreign import call_c, call_on_generator, scratch
 from hastings.compile.symbolic.objects import Generator, as_array
 from hastings.compile.symbolic.scalars import Scalar, cast, negate
@@ -149,6 +149,9 @@ def integers(
     rng: Generator, low: Any, high: Any = None, size: Any = None, dtype: Any = int, endpoint: bool = False
 ) -> Any:
     def draw(first: Any, limit: Any) -> Scalar:
+        for end in (first, limit):
+            if scalars.kind_of(end) == "f":
+                dtypes.require_to_fit(end, np.dtype(int))
         first = scalars.cast(first, "i")
         last = scalars.cast(limit, "i") - int(not endpoint)
         throw_if(last < first, ValueError)

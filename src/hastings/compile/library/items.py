@@ -6,15 +6,79 @@ from typing import Any
 
 import numpy as np
 
-from hastings.compile.library import containers, series
+from hastings.compile.library import series
 from hastings.compile.library.calls import call, fold
+from hastings.compile.library.containers import entries, items_of, key_of, pick, sequence
 from hastings.compile.library.purity import users_method
 from hastings.compile.library.rules import primitive
 from hastings.compile.symbolic import indexing, objects, scalars
 from hastings.compile.symbolic.arrays import Array, is_pandas
-from hastings.compile.symbolic.objects import Box, Row, as_array, is_known, is_labelled, is_list, is_series
+from hastings.compile.symbolic.objects import (
+    Box,
+    Entries,
+    Row,
+    Sequence,
+    as_array,
+    is_box,
+    is_known,
+    is_labelled,
+    is_list,
+    is_series,
+    new_list,
+)
 from hastings.compile.symbolic.scalars import Scalar, kind_of
-from hastings.compile.symbolic.trace import Refusal, Symbol, throw_if
+from hastings.compile.symbolic.trace import Refusal, Symbol, current, throw_if
+
+
+def _from_container(owner: Any, key: Any) -> Any:
+    """Of a tuple, a list or a dict."""
+    if is_box(owner, dict) or isinstance(owner, Mapping):
+        table = entries(owner)
+        missing = None if hasattr(owner, "__missing__") else KeyError
+        if isinstance(key, Scalar) and all(map(kind_of, table)):
+            matches = call(np.equal, tuple(table), key)
+            throw_if(scalars.negate(call(np.any, matches)), missing)
+            return pick(tuple(table.values()), call(np.argmax, matches))
+        throw_if(key_of(key) not in table, missing)
+        return table[key]
+    if method := users_method(key, "index"):
+        key = call(method, key)
+    values = sequence(owner)
+    if not isinstance(key, slice):
+        return values.item(indexing.checked(key, values.length))
+    if not is_known(key) or isinstance(values.length, Scalar):
+        start, step, length = indexing.span(key, values.length)
+        return call(list, Sequence(length, lambda k: values.item(k * step + start), (values,)))
+    items = items_of(owner)[key]
+    return items if isinstance(owner, tuple) else new_list(items)
+
+
+def _set_in_pile(owner: Box | Row, key: Any, value: Any) -> None:
+    box, array = owner.box if isinstance(owner, Row) else owner, as_array(owner)
+    assert box.pile
+    if array.ndim > 1 and array.store in objects.in_use():
+        raise Refusal("it replaces an item of a list while that, or another, is in use", "use a 2-D array")
+    item = objects.pile_item(box, value, len(box.pile.item_shape) + 1 - array.ndim)
+    indexing.put(array, (indexing.integer(key),), item)
+    box.replace(box.contents)
+
+
+def _set_in_box(box: Box, key: Any, value: Any) -> None:
+    if box.type is dict:
+        box.replace(Entries(box.contents | {key_of(key): value}))
+    elif box.type is not list:
+        raise Refusal(f"a {box.type.__name__} has no items to set")
+    elif box.pile:
+        _set_in_pile(box, key, value)
+    elif isinstance(key, Scalar):
+        objects.hint_pile(box, (*box.contents, value), current().heap)
+    else:
+        items = list(box.contents)
+        if isinstance(key, slice):
+            items[key] = items_of(value)
+        else:
+            items[indexing.checked(key, len(items))] = value
+        box.replace(tuple(items))
 
 
 def _keys(key: Any) -> tuple[Any, ...]:
@@ -33,13 +97,13 @@ def _get_item(owner: Any, key: Any) -> Any:
     if method := users_method(owner, "getitem"):
         return call(method, owner, key)
     if users_method(owner, "missing") or getattr(owner, "default_factory", None):
-        return containers.get_item(owner, key)
+        return _from_container(owner, key)
     if not isinstance(owner, Symbol) and is_known(key) and not isinstance(owner, tuple):
         if type(owner) is list and isinstance(key, slice):
             return objects.new_list(owner[key])
         return fold(operator.getitem, owner, key) if isinstance(owner, np.ndarray) else fold(lambda k: owner[k], key)
     if isinstance(owner, tuple | list | range | Mapping | Box | Row):
-        return containers.get_item(owner, key)
+        return _from_container(owner, key)
     if isinstance(owner, series.Positions):
         return series.get(owner.series, key, by_position=True)
     if type(owner).__name__ == "_iLocIndexer":
@@ -73,9 +137,9 @@ def _set_item(owner: Any, key: Any, value: Any) -> None:
     elif isinstance(owner, Array | np.ndarray | Scalar):
         indexing.put(as_array(owner), _keys(key), as_array(value))
     elif isinstance(owner, Row):
-        containers.set_in_pile(owner, key, value)
+        _set_in_pile(owner, key, value)
     else:
-        containers.set_item(objects.own(owner), key, value)
+        _set_in_box(objects.own(owner), key, value)
 
 
 @primitive("operator", "contains")
