@@ -28,7 +28,7 @@ from scipy import integrate, interpolate, linalg, sparse, special, stats
 from hastings.compile.call import Call, NotCompiled, Port
 from hastings.compile.native import compile_call
 
-POINTS, CHOICES, TAME = 40, 96, 12  # a point is so many places in the tables, whose first values are tame
+CHOICES, TAME = 96, 12  # a point is so many places in the tables, whose first values are tame
 _FLOATS = [0.3, 1.7, -0.6, 2.0, 1.0, 0.5, -1.25, 3.0, 0.85, 2.5, -2.0, 0.1]
 _FLOATS += [0.0, 0.0, -1.0, 1.0, np.nan, np.inf, -np.inf, -np.inf, 800.0, -800.0, 1e-9, 2.675]
 
@@ -153,9 +153,9 @@ def _in_python(function, point):
         return error
 
 
-def trial(template, seed, plain=False):
+def trial(template, seed, plain=False, count=40):
     rng, numbers = random.Random(f"{template}{seed}"), np.random.default_rng(seed)
-    wild = numbers.random((POINTS, CHOICES)) < np.repeat([0, 0, 0.15, 0.6], POINTS // 4)[:, None]
+    wild = numbers.random((count, CHOICES)) < np.repeat([0, 0, 0.15, 0.6], count // 4)[:, None]
     points = numbers.integers(TAME, size=wild.shape) + TAME * wild
     for _ in range(_MOST_ATTEMPTS):
         source = (writer := Writer(rng, plain)).source(template)

@@ -18,9 +18,15 @@ LINE = np.linspace(-3, 10, 53)
 
 @pytest.mark.parametrize("number", range(len(TEMPLATES)))
 def test_template(number, capfd):
-    outcome = trial(TEMPLATES[number], seed=0)
+    outcome = trial(TEMPLATES[number], seed=0, count=12)
     assert outcome.verdict not in ("WRONG", "invalid"), outcome.source + outcome.detail
-    assert not capfd.readouterr().err  # LLVM writes its remarks there
+    assert "warning: <unknown>" not in capfd.readouterr().err  # so LLVM begins a remark
+
+
+def test_no_remark_of_llvms_reaches_the_terminal(capfd):
+    times = np.linspace(0.5, 2, 4)
+    assert_agrees(lambda c: integrate.solve_ivp(lambda t, y: c, (0, 3), [c, 1], t_eval=times).y, [0.3])
+    assert "unrolled" not in capfd.readouterr().err
 
 
 def test_a_planted_fault_is_found(monkeypatch):

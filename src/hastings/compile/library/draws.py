@@ -154,7 +154,7 @@ def integers(
                 dtypes.require_to_fit(end, np.dtype(int))
         first = scalars.cast(first, "i")
         last = scalars.cast(limit, "i") - int(not endpoint)
-        throw_if(last < first, ValueError)
+        throw_if(last < first, None)  # which error NumPy raises depends on the other elements too
         return call(_up_to, rng, last - first) + first
 
     if np.dtype(dtype) != np.int64:
