@@ -64,7 +64,9 @@ def test_a_run_to_an_ess_stops_where_an_unbroken_one_does_and_extends(tmp_path):
     options = {"draws": None, "ess": 400}
     log_density, calls = counted()
     whole = small(log_density, **options)
-    assert small(counted(calls() * 3 // 4)[0], path=tmp_path, **options).facts.interrupted
+    assert small(
+        counted(calls() - (whole.evaluations - whole.warmup_evaluations) // 4)[0], path=tmp_path, **options
+    ).facts.interrupted
     assert_same(small(counted()[0], path=tmp_path, **options), whole)
     longer = small(counted()[0], path=tmp_path, draws=None, ess=2 * whole.ess)
     assert longer.ess >= 2 * whole.ess
@@ -72,7 +74,7 @@ def test_a_run_to_an_ess_stops_where_an_unbroken_one_does_and_extends(tmp_path):
 
 
 def test_an_endless_goal_does_not_bind_a_later_call_for_an_ess(tmp_path):
-    small(counted(500)[0], path=tmp_path, draws=10**6)
+    small(counted(small().evaluations)[0], path=tmp_path, draws=10**6)
     assert small(counted()[0], path=tmp_path, draws=None, ess=100).record.shape[0] < 10_000
 
 

@@ -29,15 +29,6 @@ def _probe(
     return directions, np.nan_to_num((near - far) / math.log(100), nan=np.inf), near
 
 
-def heavy_tailed(
-    log_density: Heights, space: Space, centre: np.ndarray, height: float, lengths: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """The coordinates whose tails are heavier than those of a t with 4 degrees of freedom, and hold some mass."""
-    directions, powers, near = _probe(log_density, space, centre, lengths, 100.0, rng)
-    moved = np.count_nonzero(directions, axis=1)
-    return directions[(powers < moved + 4) & (powers > 0) & (height - near < 6 * (moved + 4))].any(axis=0)
-
-
 def least_proper_beta(
     log_density: Heights, space: Space, centre: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
 ) -> float:
