@@ -136,11 +136,11 @@ def python_points(monkeypatch):
 
 
 def test_a_costly_function_is_checked_at_fewer_points(python_points):
-    hs.sample(normal, np.zeros(2), draws=10, seed=1)
+    hs.sample(normal, np.zeros(2), seed=1, **QUICK)
     cheap = len(python_points)
     python_points.clear()
     data = np.linspace(-1, 1, 20_000)
-    hs.sample(lambda x: -np.mean(np.hypot(x[0] - data, x[1])), np.zeros(2), draws=10, seed=1)
+    hs.sample(lambda x: -np.mean(np.hypot(x[0] - data, x[1])), np.zeros(2), warmup=20, seed=1, **QUICK)
     assert cheap >= 200 and 16 <= len(python_points) <= 64
 
 

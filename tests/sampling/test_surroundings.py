@@ -90,7 +90,7 @@ def test_a_function_in_python_keeps_the_threads_of_blas():
         return normal(x)
 
     with threadpoolctl.threadpool_limits(2, "blas"):
-        small(log_density, draws=5)
+        small(log_density, draws=5, search=False)
         assert all(each == blas_threads() for each in seen[1:])
 
 

@@ -44,7 +44,7 @@ def choose_probes(
         (met[met[:, -1] == -np.inf], 2),
         (met[~(met[:, -1] < np.inf)], 1),
     )
-    whole = sum(share for _, share in shares)
+    whole = sum(share for kind, share in shares if len(kind))
     chosen = np.vstack([rng.permutation(kind)[: -(-count * share // whole), :-1] for kind, share in shares])
     return np.array(list({point.tobytes(): point for point in chosen}.values()))
 
