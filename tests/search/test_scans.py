@@ -19,7 +19,7 @@ def periodogram(period):
 def test_the_highest_of_hundreds_of_peaks_is_on_the_grid(seed):
     found = scan(periodogram, seed=seed)
     assert found.rugged and found.resolved and len(found.grid) < 8000
-    assert found.grid[found.maxima()[0]] == pytest.approx(1.37, abs=1e-3)
+    assert found.grid[found.other_peaks(50.0, 1.0)[0]] == pytest.approx(1.37, abs=1e-3)
 
 
 def test_a_scan_that_runs_out_of_calls_says_so():

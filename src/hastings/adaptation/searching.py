@@ -13,14 +13,16 @@ from hastings.adaptation.trials import Trials
 from hastings.compile.library.budget import FREE_TURNS
 from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan, Update
+from hastings.search.glance import MOST_UNGLANCED, Glance, glance
 from hastings.search.groups import act
 from hastings.search.modes import Found, find_modes
 from hastings.search.optimiser import Peak
+from hastings.search.rays import describe_improper
 from hastings.search.surface import Surface
 
 MOST_STARTS = 32
-MOST_SURVEYED = 64
-"""Coordinates. With more, a search takes longer than most runs of a move that the user chose."""
+_SURVEY_STARTS = 4
+"""The walkers are in the mass by then, so a few of them will do to start a search from."""
 _SPARE_TURNS = 8
 """In the search, a compiled call may loop so many times as long as at the start. A longer one counts as -inf."""
 _WEIGHING_POINTS = 128
@@ -31,23 +33,34 @@ class Searcher:
     def __init__(self, trials: Trials, effort: float, rng: np.random.Generator) -> None:
         """``effort`` is the user's ``search``."""
         self._trials, self.effort, self._rng = trials, effort, rng
-        self._calls = 0
-        self.found: Found | None = None
-        """By the last search of the whole space."""
+        self._calls, self._whole_searched = 0, False
 
     def find_modes(self, starts: np.ndarray, on: tuple[int, ...] | None = None) -> Found:
         """From ``(n, dim)`` points. With ``on``, in those coordinates alone, given the others of the first point."""
-        trials, model, rng = self._trials, self._trials.model, self._rng
-        block = list(range(model.space.dim) if on is None else on)
-        held, starts = starts[0], np.unique(starts[:, block], axis=0)
-        starts = starts[rng.permutation(len(starts))[:MOST_STARTS]]
-        log_density = trials.log_density if on is None else partial(self._conditional, held, block)
-        walk = partial(self._walk, held, block)
-        surface = Surface(log_density, walk, model.space.block(block), starts[0], model.cycles)
+        held, starts = starts[0], np.unique(starts if on is None else starts[:, list(on)], axis=0)
+        starts = starts[self._rng.permutation(len(starts))[:MOST_STARTS]]
+        self._whole_searched |= on is None
         with self.searching(held):
-            found = find_modes(surface, starts, self.effort, rng, symmetric=on is None)
-        self.found = found if on is None else self.found
-        return found
+            return find_modes(self._surface(held, on), starts, self.effort, self._rng, symmetric=on is None)
+
+    def glance(self, points: np.ndarray) -> tuple[Glance, Remarks]:
+        """At a large model whose walkers are at these points."""
+        space = self._trials.model.space
+        if not self.effort:
+            return Glance(0, np.zeros((2, space.dim), bool), (), points[:0]), Remarks(notes=(_NOT_SEARCHED,))
+        self._whole_searched = True
+        with self.searching(points[0]):
+            seen = glance(self._surface(points[0], None), points, self._rng)
+        problems = (describe_improper(space, seen.improper),) if seen.improper.any() else ()
+        search = {"calls": self._calls, "axes": seen.axes, "peaked": len(seen.peaked)}
+        return seen, Remarks(problems, facts={"search": search})
+
+    def _surface(self, held: np.ndarray, on: tuple[int, ...] | None) -> Surface:
+        model, block = self._trials.model, list(range(len(held)) if on is None else on)
+        log_density = self._trials.log_density if on is None else partial(self._conditional, held, block)
+        return Surface(
+            log_density, partial(self._walk, held, block), model.space.block(block), held[block], model.cycles
+        )
 
     @contextlib.contextmanager
     def searching(self, start: np.ndarray) -> Iterator[None]:
@@ -80,20 +93,28 @@ class Searcher:
         that is improper on the whole says nothing against it.
         """
         trials, space = self._trials, self._trials.model.space
-        if self.found or space.discrete.any() or space.dim > MOST_SURVEYED:
+        if self._whole_searched or space.discrete.any():
             return Remarks()
         if not self.effort:
             return Remarks(notes=(_NOT_SEARCHED,))
-        before = trials.ledger
-        found = self.find_modes(points)
-        with self.searching(points[0]):
-            rivals = [] if found.improper else _rivals(found, self._rng)
+        before, starts, remarks, improper = trials.ledger, points[:_SURVEY_STARTS], Remarks(), False
+        if space.dim > MOST_UNGLANCED:
+            seen, remarks = self.glance(points)
+            improper, starts = (
+                seen.improper.any(),
+                np.vstack([starts, seen.hints]) if seen.calls_for_search else starts[:0],
+            )
+        if len(starts):
+            found = self.find_modes(starts)
+            with self.searching(points[0]):
+                rivals = [] if found.improper else _rivals(found, self._rng)
+            improper, remarks = (
+                found.improper,
+                replace(self.remarks(found), notes=()) + Remarks(facts={"rivals": rivals}),
+            )
         # The move never offers these points, so what the function does at them is no news.
         trials.ledger = replace(before, evaluations=trials.ledger.evaluations)
-        if found.improper and not built_in:
-            return Remarks()
-        remarks = self.remarks(found)
-        return replace(remarks, notes=(), facts={**remarks.facts, "rivals": rivals})
+        return Remarks() if improper and not built_in else remarks
 
     def _conditional(self, held: np.ndarray, block: list[int], values: np.ndarray) -> np.ndarray:
         points = np.tile(held, (*values.shape[:-1], 1))

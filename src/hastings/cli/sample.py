@@ -42,12 +42,15 @@ _FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, writable=True, path_
 @choices.move_options
 @click.option("--walkers", type=_COUNT, metavar="N", help="Chains that step together.")
 @click.option("--warmup", type=click.IntRange(min=0), metavar="N", help="Steps that tune and are discarded.")
+@click.option("--search", type=click.FloatRange(min=0), default=1, metavar="X", help="Search X times as far; 0 skips.")
+@click.option("--no-gradient", is_flag=True, help="Let the default move use no gradient.")
 @click.option("--draws", type=_COUNT, metavar="N", help="Kept draws for each walker.")
 @click.option("--ess", type=click.FloatRange(min=1), metavar="N", help="Run until the bulk ESS reaches this.")
 @click.option("--thin", type=_COUNT, default=1, metavar="N", help="Keep every Nth step.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeats a run exactly.")
 @click.option("--threads", type=_COUNT, metavar="N", help="Threads for a compiled function.")
 @click.option("--path", type=click.Path(file_okay=False, path_type=Path), metavar="RUN", help="Save here, or resume.")
+@click.option("--trust-changes", is_flag=True, help="Resume although the function or its data changed.")
 @click.option("--processes", type=_COUNT, metavar="N", help="Spread the function's calls over N processes.")
 @click.option("--scheduler", metavar="ADDRESS", help="Spread them over the Dask cluster at this address.")
 @click.option("--output", **_FILE, help="Write the draws as .csv or .npz.")
@@ -68,9 +71,8 @@ def command(file: Path | None, output: Path | None, report: Path | None, as_json
     from hastings.results.export import write_csv, write_npz
     from hastings.sampling.sample import sample
 
-    settings = {
-        name: options[name] for name in ("walkers", "warmup", "draws", "ess", "thin", "seed", "threads", "path")
-    }
+    passed = ("walkers", "warmup", "search", "draws", "ess", "thin", "seed", "threads", "path", "trust_changes")
+    settings = {name: options[name] for name in passed} | {"gradient": False if options["no_gradient"] else None}
     with running_a_model(as_json):
         model = _model(file, options)
         try:

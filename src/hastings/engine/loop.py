@@ -75,10 +75,11 @@ def run_steps(
                     gather(tile.ids, ids, tile.picked, count)
                     gather(tile.streams, x_streams, tile.picked, count)
                 aim(frame, operation, functions, x, ids, x_streams, count, step)
-                status = _update(frame, operation, functions, limits, mine, counters, culprits)
-                if status != OK:
-                    counts[CULPRIT] = k
-                    return status
+                for _ in range(operation.repeats):
+                    status = _update(frame, operation, functions, limits, mine, counters, culprits)
+                    if status != OK:
+                        counts[CULPRIT] = k
+                        return status
                 if operation.guard >= 0:
                     scatter(x, replica, tile.picked, count)
                     scatter(x_streams, tile.streams, tile.picked, count)

@@ -12,7 +12,7 @@ METROPOLIS, BARKER, FORCED, CHOOSE, SWAP = range(5)
 
 ROW = np.dtype(
     [(name, np.int64) for name in ("action", "propose", "correct", "screen", "tally", "tally_rows", "replica", "calls")]
-    + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch")]
+    + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch", "repeats")]
     + [("beta", np.float64)]
 )
 
@@ -33,6 +33,8 @@ class Update:
     rule: int = METROPOLIS
     name: str = ""
     """Tells apart the updates of a move that has several."""
+    repeats: int = 1
+    """How many times in a row it is made in each step."""
     gradients: float = 0.0
     """About how many calls of the gradient it makes for one walker."""
     grain: int = 1
@@ -110,7 +112,8 @@ class Plan:
         self.updates = [operation for operation in self.operations if isinstance(operation, Update)]
         self.work_rows = max(update.work_rows for update in self.updates)
         self.grain = max(update.grain for update in self.updates)
-        self.calls = len(self.operations) + sum(update.gradients for update in self.updates)  # in one walker's step
+        more = sum(update.repeats * (1 + update.gradients) - 1 for update in self.updates)
+        self.calls = len(self.operations) + more  # in one walker's step
 
     def _lay_out(self, operations: Sequence[Operation], guard: tuple[int, int]) -> None:
         for operation in operations:
@@ -157,7 +160,7 @@ class Plan:
                 fields["propose"] = operation.propose.address
                 fields["correct"] = operation.correct.address if operation.correct else 0
                 fields |= {"action": operation.rule, "screen": operation.screen, "calls": operation.calls}
-                fields |= {"replica": operation.replica, "beta": operation.beta}
+                fields |= {"replica": operation.replica, "beta": operation.beta, "repeats": operation.repeats}
             else:
                 fields["action"] = CHOOSE if isinstance(operation, Choice) else SWAP
             rows.append(tuple(fields.values()))

@@ -8,11 +8,11 @@ import numpy as np
 
 from hastings.errors import InputError
 from hastings.moves.base import ElementaryMove, Move
-from hastings.moves.fitted.move import Fitted
+from hastings.moves.default import Default
 from hastings.moves.metropolis import Gibbs, Metropolis, Step
 from hastings.proposals import Proposal
 
-DEFAULT = Fitted()
+DEFAULT = Default()
 DEEPEST = 100
 
 

@@ -48,7 +48,9 @@ class BoundMove:
         def placed(update: Update) -> Update:
             name = f"{self.name}: {update.name}" if update.name else self.name
             calls, beta = self.first_call + update.calls, tunings.betas[rung]
-            return replace(update, name=name, part=self.number, on=self.on, calls=calls, replica=rung, beta=beta)
+            return replace(
+                update, name=name, part=self.number, on=update.on or self.on, calls=calls, replica=rung, beta=beta
+            )
 
         tuning = tunings.parts.get((self.number, rung)) or self.adapter.tuning()
         return map_updates(placed, self.move.operations(replace(self.site, rung=rung), self.functions, tuning))

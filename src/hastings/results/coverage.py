@@ -46,6 +46,9 @@ def uncovered(run: Draws, ess: float) -> Iterator[Problem]:
 def describe_search(facts: Facts) -> list[str]:
     if not (search := learnt(facts, "search")):
         return []
+    if "axes" in search:
+        found = f"further peaks on {search['peaked']}" if search["peaked"] else "1 mode"
+        return [f"Search: {search['calls']:,} calls, along {search['axes']:,} axes, found {found}"]
     reach = "to 200 widths or the bounds" if search["open"] else "across the bounds"
     modes = f"{search['modes']} mode{'s' * (search['modes'] != 1)}"
     images = f", with {search['images']:,} images{' each' * (search['modes'] > 1)}" * (search["images"] > 1)

@@ -23,8 +23,8 @@ from hastings.sampling.restarts import with_best_starts
 if TYPE_CHECKING:
     from hastings.auditing.guard import Guard
 
-SURVEY_STARTS = 4
-"""The walkers are in the mass by then, so a few of them will do to start a search from."""
+SURVEYED_WALKERS = 64
+"""So many show the search where the mass is, and how wide."""
 
 
 def warm_crowd(
@@ -48,7 +48,7 @@ def warm_crowd(
         remarks = guard.conclude(warm) + remarks
     check_compiled(runner.model, program.plan(warm.tunings), warm.crowd, warm.crowd.state[None], request.seed)
     if request.warmup != 0 and not warm.remarks.problems:
-        points = warm.crowd.state[: program.space.dim, :SURVEY_STARTS].T
+        points = warm.crowd.state[: program.space.dim, :SURVEYED_WALKERS].T
         remarks += searcher.survey(points, all(part.move.built_in for part in program.parts))
     cost = spent + trials.ledger + Ledger(guard.evaluations if guard else 0)
     return replace(warm, crowd=warm.crowd.first(request.walkers), remarks=warm.remarks + remarks), cost

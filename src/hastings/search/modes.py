@@ -168,7 +168,10 @@ class _Search:
         beside = np.vstack([peak.place + offsets / math.sqrt(self.dim), peak.place])
         base = surface.points(beside[np.argmax(surface.heights(beside) > peak.height - 3)])
         surface.measure_noise(base)
-        return follow_rays(surface.log_density, surface.space, base, surface.natural(peak).widths, self.rng)
+        falloff = follow_rays(surface.log_density, surface.space, base, surface.natural(peak).widths, self.rng)
+        if (region := surface.space.region) is None:
+            return falloff
+        return replace(falloff, low=np.fmin(falloff.low, region[0]), high=np.fmax(falloff.high, region[1]))
 
     def _mirror(self, peak: Peak, _: Falloff) -> None:
         """Try the mode's mirror images and exchanges: as symmetries, and else as starts for climbs."""
@@ -199,6 +202,9 @@ class _Search:
         low, high = np.minimum(falloff.low, place - reach), np.maximum(falloff.high, place + reach)
         bound = np.where(np.isinf(space.high), space.low, np.where(np.isinf(space.low), space.high, np.nan))
         ends = np.sort(bound + (place - bound) * np.array([[1 / _MOST_FACTOR], [_MOST_FACTOR]]), axis=0)
+        if space.region is not None:  # the user's priors vouch for their own range
+            wider = np.fmin(ends[0], space.region[0]), np.fmax(ends[1], space.region[1])
+            ends = np.where(np.isnan(ends), ends, wider)
         limits = np.array([np.fmax(low, np.fmax(space.low, ends[0])), np.fmin(high, np.fmin(space.high, ends[1]))])
         found = []
         for share, moved in ((0.8, self.dim), (0.2, 2.5)) if self.dim > 2 else ((1.0, self.dim),):
@@ -303,12 +309,7 @@ class _Search:
         """From the highest maxima that a valley parts from the base. Each climb starts with the grid's own fineness."""
         point, found = self.surface.points(base.place), []
         for scan in scans:
-            middle = int(np.searchsorted(scan.grid, point[scan.axis]))
-            valley = np.append(
-                np.minimum.accumulate(scan.values[:middle][::-1])[::-1], np.minimum.accumulate(scan.values[middle:])
-            )
-            maxima = scan.maxima()
-            for k in maxima[scan.values[maxima] > valley[maxima] + DIP + 4 * self.surface.noise][: 8 * _CLIMBS]:
+            for k in scan.other_peaks(point[scan.axis], DIP + 4 * self.surface.noise)[: 8 * _CLIMBS]:
                 around = self.surface.places(
                     along(point, scan.axis, scan.grid[np.clip([k - 1, k + 1], 0, len(scan.grid) - 1)])
                 )

@@ -27,7 +27,6 @@ _FLAT = 1e-4
 """Mass that falls more slowly than this with u does not fall. The prior Gamma(0.001) falls ten times as fast."""
 _BAND_POINTS = 48
 """Enough to find the envelope of a density that oscillates for ever."""
-_MOST_AXES = 256
 _OBLIQUE_RAYS = 4
 _FAINT_TAIL = 20.0
 """A tail whose mass is this many log units down at 256 widths has no bearing on any run."""
@@ -47,9 +46,11 @@ class Falloff:
 class _Rays:
     """Each has a ``direction``. An inward one moves one coordinate, to ``bound``; for the others that is NaN."""
 
-    def __init__(self, space: Space, base: np.ndarray, widths: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, space: Space, base: np.ndarray, widths: np.ndarray, axes: np.ndarray, rng: np.random.Generator
+    ) -> None:
         self.base, dim = base, space.dim
-        axes = np.arange(dim) == np.sort(rng.permutation(dim)[:_MOST_AXES])[:, None]
+        axes = np.arange(dim) == axes[:, None]
         oblique = rng.normal(size=(_OBLIQUE_RAYS, dim))
         oblique *= np.isinf(np.where(oblique > 0, space.high, space.low))
         oblique = oblique[np.count_nonzero(oblique, axis=1) > 1]
@@ -78,9 +79,11 @@ def follow_rays(
     base: np.ndarray,
     widths: np.ndarray,
     rng: np.random.Generator,
+    axes: np.ndarray | None = None,
 ) -> Falloff:
     """``base`` is a typical point, and ``widths`` has the target's spread in each coordinate."""
-    rays, top = _Rays(space, base, widths, rng), log_density(base[None])[0]
+    rays = _Rays(space, base, widths, np.arange(space.dim) if axes is None else axes, rng)
+    top = log_density(base[None])[0]
 
     def masses(which: np.ndarray, u: np.ndarray) -> np.ndarray:
         points, log_volume = rays.at(which, u)

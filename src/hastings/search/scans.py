@@ -31,11 +31,13 @@ class Scan:
     rugged: bool
     resolved: bool
 
-    def maxima(self) -> np.ndarray:
-        """Places in the grid, highest first."""
-        padded = np.concatenate([[-np.inf], self.values, [-np.inf]])
-        found = np.flatnonzero((self.values > padded[:-2]) & (self.values > padded[2:]))
-        return found[np.argsort(-self.values[found])]
+    def other_peaks(self, start: float, dip: float) -> np.ndarray:
+        """The places in the grid of the maxima that a valley so deep parts from ``start``, highest first."""
+        values, middle = self.values, np.searchsorted(self.grid, start)
+        lowest = np.minimum.accumulate(values[:middle][::-1])[::-1], np.minimum.accumulate(values[middle:])
+        padded = np.concatenate([[-np.inf], values, [-np.inf]])
+        found = np.flatnonzero((values > padded[:-2]) & (values > padded[2:]) & (values > np.append(*lowest) + dip))
+        return found[np.argsort(-values[found])]
 
 
 def along(point: np.ndarray, axes: np.ndarray | int, places: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ def on_one_ridge(surface: Surface, one: Peak, other: Peak, rng: np.random.Genera
 
 
 def beyond_valleys(
-    surface: Surface, x: np.ndarray, values: np.ndarray, homes: np.ndarray
+    surface: Surface, x: np.ndarray, values: np.ndarray, homes: np.ndarray, dip: float = DIP
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points, on the user's scale, from which the density falls on the way home; and their values.
 
@@ -53,7 +53,7 @@ def beyond_valleys(
     path = homes + np.array([1.0, 0.88, 0.7, 0.45])[:, None, None] * (x - homes)
     values = np.vstack([values, surface.log_density(path[1:])])
     lowest_ahead = np.minimum.accumulate(values[::-1], axis=0)[::-1]
-    values = np.where(values > lowest_ahead + DIP + 4 * surface.noise, values, -np.inf)
+    values = np.where(values > lowest_ahead + dip + 4 * surface.noise, values, -np.inf)
     best, each = values.argmax(axis=0), np.arange(len(x))
     found = values[best, each] > -np.inf
     return path[best, each][found], values[best, each][found]

@@ -49,7 +49,7 @@ class FitAdapter(Adapter):
         found = pilot.searcher.find_modes(self.site.start)
         if pilot.steps == 0 or found.improper:
             return replace(self, fit=first_fit(found), remarks=pilot.searcher.remarks(found))
-        found, bulk = fit_modes(pilot, found, self.site.start[0], nonlinear=True)
+        found, bulk = fit_modes(pilot, found, self.site.start[0], lambda: True)
         remarks = pilot.searcher.remarks(found) + Remarks(bulk.problems)
         if remarks.problems:
             return replace(self, fit=bulk.fit, frozen=True, remarks=remarks)

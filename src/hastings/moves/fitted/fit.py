@@ -11,6 +11,7 @@ from hastings.model.space import Space
 from hastings.moves.fitted.component import Component
 from hastings.moves.fitted.kernel import CRANK_NICOLSON, INDEPENDENCE, RANDOM_WALK, SINGLE_SITE, TRANSFER
 from hastings.moves.fitted.refit import refit
+from hastings.results.facts import Mode
 from hastings.search.groups import Domain
 
 # Each item of the menu: its kind, its size, its first share of the steps, and its share in the probe. A Crank-Nicolson
@@ -112,6 +113,13 @@ class Fit:
 
     def with_local_steps(self) -> "Fit":
         return replace(self, shares=_LOCAL_SHARES)
+
+    def with_transfers(self) -> "Fit":
+        shares = self.shares + _TRANSFERS * (_KINDS == TRANSFER)
+        return replace(self, shares=shares / shares.sum())
+
+    def only_mode(self) -> tuple[Mode, ...]:
+        return (Mode(tuple(self.modes[0].tolist()), 1.0),)
 
     def with_tally(self, tally: np.ndarray) -> "Fit":
         """Favour the steps that move furthest, and keep some independence proposals and walks in any case."""

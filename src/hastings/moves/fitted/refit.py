@@ -78,7 +78,8 @@ def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, with
         yield partial(_fresh, transforms, natural, False)
         if with_terms and 1 < dim <= MOST_NONLINEAR and effective > _ESS_FOR_TERMS * dim:
             with contextlib.suppress(np.linalg.LinAlgError):
-                orders = (_drivers_first(transforms.apply(x)[0]), old.order, natural, *[natural[::-1]] * (dim <= SMALL))
+                orders = [_drivers_first(transforms.apply(x)[0]), old.order]
+                orders += [] if old.terms else [natural, *[natural[::-1]] * (dim <= SMALL)]
                 for order in dict.fromkeys(tuple(order) for order in orders):
                     yield partial(_fresh, transforms, np.array(order), True)
                     if 2 < dim <= SMALL:

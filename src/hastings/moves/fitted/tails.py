@@ -25,8 +25,8 @@ _LATER_PROBES = 4
 _WINDOW = 3
 """The steps of the window before a probe, in those of one stratum."""
 _FEWEST_WALKERS, _FEWEST_STEPS, _MOST_WALKERS = 32, 8, 256
-_BRIEF_RELEASE, _FULL_RELEASE = 128, 4096
-"""In steps: enough to tell whether to refit, and enough to tell how long a run must be."""
+_BRIEF_RELEASE, _FULL_RELEASE, _FEWEST_RELEASE = 128, 4096, 64
+"""In calls for a walker: enough to tell whether to refit, and how long a run must be. The last is in steps."""
 _SHORT_RUN = 2000
 """In ordinary stays. A run takes about so many steps in any case."""
 _MOST_STEPS = {True: 1e8, False: 2e6}
@@ -75,15 +75,19 @@ def time_stays(pilot: PilotRun, tails: Tails, tuning: Tuning | None = None) -> T
     if not tails.strata or (tuning is None and max(each.stay for each in tails.strata) < _BRIEF_RELEASE):
         return tails
     few = replace(tails.probe, draws=tails.probe.draws[..., :: -(-tails.probe.draws.shape[-1] // _FEWEST_WALKERS)])
-    return replace(tails, strata=release(pilot, tails.bulk.fit, few, tuning or tails.bulk.fit.tuning(), _FULL_RELEASE))
+    tuning = tuning or tails.bulk.fit.tuning()
+    steps = max(round(_FULL_RELEASE / pilot.plan(tuning).calls), _FEWEST_RELEASE)
+    return replace(tails, strata=release(pilot, tails.bulk.fit, few, tuning, steps))
 
 
-def fit_tails(pilot: PilotRun, tails: Tails) -> Tails:
+def fit_tails(pilot: PilotRun, tails: Tails, most: int | None = None) -> Tails:
     """Returns the last fit, unless that is slow and an earlier one was less so."""
     model, rng, tried = pilot.trials.model, pilot.rng, [tails]
     thin: list[tuple[np.ndarray, np.ndarray]] = []
     lowest, failures = tails.probe.floors.mean(), 0
-    while len(tried) <= _MOST_REFITS[model.compiled[0]] and tails.are_slow(_AIM[model.compiled[0]]):
+    while len(tried) <= (_MOST_REFITS[model.compiled[0]] if most is None else most) and tails.are_slow(
+        _AIM[model.compiled[0]]
+    ):
         fit, probe = tails.bulk.fit, tails.probe
         x, judges = training_set(fit, tails.bulk.draws)
         for draws, mass, floor in zip(probe.draws[1:], probe.masses[1:], probe.floors[1:], strict=True):
