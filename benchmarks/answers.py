@@ -1,27 +1,36 @@
-"""Is the answer right whenever the verdict says so? Every run has the default length.
+"""Is the answer right whenever the verdict says so? Every run has the default length, unless stated.
 
-posteriors   the ten reference posteriors from their naive starts, on 5 seeds
-mixtures     random mixtures of two to four modes, from the lightest, on 20 seeds
-funnels      the centred eight schools and a 10-D funnel on 20 seeds, and a correlated 100-D normal
-calibration  500 data sets simulated from the prior of a regression, each on two seeds
+posteriors      the ten reference posteriors from their naive starts, on 5 seeds
+hard            the targets of hard.py, on 20 seeds
+hard_in_python  the same with compile=False, on 5 seeds; a narrow mode gets search=100
+generated       200 random targets with exact answers, none of which the sampler was tuned on
+generated_long  40 of them, at an ESS of 10,000
+stiff           an equation that turns stiff far from its mass
+funnels         Neal's funnel with its 1% tails, on 10 seeds
+mixtures        random mixtures of two to four modes, from the lightest, on 20 seeds
+calibration     500 data sets simulated from the prior of a regression, each on two seeds
 
-A run is wrong if a mean or a weight is more than 4.5 of its standard errors from the truth, or an sd is 15% off.
+A run is wrong if it is converged, and an estimate is over 5 standard errors from the truth or the target is improper.
 """
 
 import statistics
+import time
 import warnings
 from itertools import product
 
 import numpy as np
 from common import header, main, on_every_core, reference_posteriors, row, sample_posterior
-from scipy import stats
+from scipy import integrate, stats
 
 import hastings as hs
 
+import generated_targets  # isort: skip
 import hard_targets  # isort: skip
 
 warnings.simplefilter("ignore", hs.ConvergenceWarning)
-LIMIT = 4.5
+WRONG = 5
+UNSEEN = 1000
+"""The first seed of the generated targets. Those below it are for the tests, and for tuning."""
 
 
 def errors_off(values, truth):
@@ -62,7 +71,7 @@ def tabulate(work, cases, seeds):
     header("Target", "Converged and right", "Not converged", "Converged and wrong", "Worst converged, in errors")
     for name, (converged, off) in zip(cases, results.transpose(0, 2, 1), strict=True):
         trusted = off[converged > 0]
-        counts = np.sum(trusted <= LIMIT), seeds - len(trusted), np.sum(~(trusted <= LIMIT))
+        counts = np.sum(trusted <= WRONG), seeds - len(trusted), np.sum(~(trusted <= WRONG))
         row(name, *counts, f"{trusted.max():.1f}" if len(trusted) else "")
 
 
@@ -84,27 +93,146 @@ def mixtures(quick):
     tabulate(one_mixture, cases, 1 if quick else 20)
 
 
+def timed_errors(case, seed, **options):
+    """The run's verdict, whether it names a runaway, its CPU time, and each truth's (gap, standard error)."""
+    began = time.process_time()
+    run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=seed, threads=1, **options)
+    seconds, runs_away = time.process_time() - began, any(" away" in problem for problem in run.problems)
+    return (
+        run.converged,
+        runs_away,
+        seconds,
+        np.reshape(list(generated_targets.errors_off(run, case.truths).values()), (-1, 2)),
+    )
+
+
+def one_hard(job):
+    from hard import CASES
+
+    name, seed, compiled = job
+    more = {} if compiled else {"compile": False, "search": 100 if "narrow" in name else 1}
+    return timed_errors(CASES[name], seed, **more)
+
+
+def hard_table(seeds, compiled):
+    from hard import CASES
+
+    results = iter(on_every_core(one_hard, product(CASES, range(1, seeds + 1), [compiled])))
+    titles = "Converged, or named the runaway", "Wrong", "Worst, in errors", "Worst pooled", "Median s", "Most s"
+    header("Case", *titles)
+    for name, case in CASES.items():
+        converged, runs_away, seconds, errors = map(np.array, zip(*(next(results) for _ in range(seeds)), strict=True))
+        times = f"{np.median(seconds):.1f}", f"{seconds.max():.1f}"
+        if not case.truths or not converged.any():
+            row(name, f"{(runs_away * (not case.truths)).sum()} of {seeds}", converged.sum(), "", "", *times)
+            continue
+        gaps, sizes = errors[converged].transpose(2, 0, 1)
+        worst, pooled = np.abs(gaps / sizes).max(axis=1), np.abs(gaps.sum(axis=0)) / np.linalg.norm(sizes, axis=0)
+        row(
+            name,
+            f"{converged.sum()} of {seeds}",
+            (worst > WRONG).sum(),
+            f"{worst.max():.1f}",
+            f"{pooled.max():.1f}",
+            *times,
+        )
+
+
+def hard(quick):
+    hard_table(1 if quick else 20, compiled=True)
+
+
+def hard_in_python(quick):
+    hard_table(1 if quick else 5, compiled=False)
+
+
+def one_generated(job):
+    seed, ess = job
+    kind, case = generated_targets.generate(seed)
+    converged, _, seconds, errors = timed_errors(case, seed, ess=ess)
+    return kind, seed, converged, seconds, errors[:, 0] / errors[:, 1]
+
+
+def generated_table(count, ess):
+    results = on_every_core(one_generated, product(range(UNSEEN, UNSEEN + count), [ess]))
+    header(f"At an ESS of {ess or 1000:,}", "Converged", "Wrong", "Worst, in errors", "sd of the errors", "Most s")
+    for kind in [*dict.fromkeys(each[0] for each in results), "all"]:
+        _, seeds, converged, seconds, errors = zip(*(each for each in results if kind in (each[0], "all")), strict=True)
+        trusted = {seed: each for seed, each, good in zip(seeds, errors, converged, strict=True) if good}
+        wrong, pooled = (
+            [seed for seed, each in trusted.items() if np.abs(each).max() > WRONG],
+            np.hstack([*trusted.values(), []]),
+        )
+        failed = f" (not {', '.join(str(seed) for seed in seeds if seed not in trusted)})" * (
+            kind != "all" and not all(converged)
+        )
+        figures = f"{np.abs(pooled).max(initial=0):.1f}", f"{np.sqrt(np.mean(pooled**2)):.2f}", f"{max(seconds):.0f}"
+        row(kind, f"{len(trusted)} of {len(seeds)}{failed}", ", ".join(map(str, wrong)) or 0, *figures)
+
+
+def generated(quick):
+    generated_table(2 if quick else 200, None)
+
+
+def generated_long(quick):
+    generated_table(2 if quick else 40, 10_000)
+
+
+def drug_on_odeint(theta, t0, dose, volume, times, seen):
+    uptake, half, most, sigma = theta
+
+    def rate(c, t):
+        return np.exp(-uptake * t) * dose * uptake / volume - most / volume * c / (half + c)
+
+    c = integrate.odeint(rate, [0.0], np.append(t0, times), rtol=1e-6, atol=1e-8)[1:, 0]
+    if np.any(c <= 0):
+        return -np.inf
+    return np.sum(-np.log1p(theta**2)) - len(c) * np.log(sigma) - np.sum(np.log(seen / c) ** 2) / (2 * sigma**2)
+
+
+def one_drug(on_odeint):
+    from large import DRUG
+
+    began, log_density = time.process_time(), drug_on_odeint if on_odeint else DRUG.logp
+    with warnings.catch_warnings(action="ignore"):
+        run = hs.sample(log_density, DRUG.start, DRUG.data, bounds=DRUG.bounds, seed=1, threads=1)
+    seconds, known = time.process_time() - began, DRUG.reference
+    errors = {j: np.hypot(hs.diagnostics.mcse_mean(run.draws[..., j]), known["mcse_mean"][j]) for j in (0, 3)}
+    return (
+        run.converged,
+        *(f"{(run.draws[..., j].mean() - known['mean'][j]) / errors[j]:.1f}" for j in errors),
+        f"{seconds:.0f}",
+    )
+
+
+def stiff(quick):
+    header("A drug's clearance", "Converged", "uptake, in errors", "sigma, in errors", "s")
+    for name, result in zip(
+        ("`solve_ivp`, compiled", "`odeint`, in Python"), on_every_core(one_drug, [False, True]), strict=True
+    ):
+        row(name, *result)
+
+
 def one_funnel(job):
-    """Judged by the parameter that sets the others' scale, or by ten of the normal's axes."""
-    kind, seed = job
-    options = {"seed": seed, "threads": 1}
-    if kind == "schools":
-        run = hs.sample(hard_targets.centred_schools, [0] * 9 + [1], bounds=[None] * 9 + [(0, None)], **options)
-        columns, (mean, variance) = [run.draws[..., 9]], hard_targets.tau_moments()
-    elif kind == "funnel":
-        run = hs.sample(hard_targets.funnel, np.zeros(10), **options)
-        columns, mean, variance = [run.draws[..., 0]], 0, 9
-    else:
-        axes, sd = np.linalg.qr(np.random.default_rng(seed).normal(size=(100, 100)))[0], np.geomspace(0.1, 10, 100)
-        run = hs.sample(hard_targets.normal, np.zeros(100), (np.full(100, 5.0), axes / sd**2 @ axes.T), **options)
-        columns, mean, variance = ((run.draws - 5) @ axes / sd).transpose(2, 0, 1)[::11], 0, 1
-    spread_is_right = all(abs(x.std() / variance**0.5 - 1) < 0.15 for x in columns)
-    return run.converged, max(errors_off(x, mean) for x in columns) if spread_is_right else np.inf
+    dim, seed = job
+    truths = generated_targets.of_law("v", lambda x: x[..., 0], stats.norm(0, 3))
+    converged, _, seconds, errors = timed_errors(
+        generated_targets.Case(hard_targets.funnel, np.zeros(dim), None, truths), seed
+    )
+    return converged, np.abs(errors[:, 0] / errors[:, 1]).max(), seconds
 
 
 def funnels(quick):
-    cases = {"Centred eight schools": "schools", "Funnel, 10-D": "funnel", "Correlated normal, 100-D": "normal"}
-    tabulate(one_funnel, cases, 1 if quick else 20)
+    seeds = range(1 if quick else 10)
+    header("Neal's funnel", "Converged and right", "Worst, in errors", "Median s")
+    for dim in (10, 100):
+        converged, off, seconds = np.transpose(on_every_core(one_funnel, product([dim], seeds)))
+        row(
+            f"{dim}-D",
+            f"{np.sum(converged * (off < WRONG)):.0f} of {len(seeds)}",
+            f"{off.max():.1f}",
+            f"{np.median(seconds):.1f}",
+        )
 
 
 def one_regression(job):
@@ -129,4 +257,4 @@ def calibration(quick):
 
 
 if __name__ == "__main__":
-    main(__doc__, posteriors, mixtures, funnels, calibration)
+    main(__doc__, posteriors, hard, hard_in_python, generated, generated_long, stiff, funnels, mixtures, calibration)

@@ -23,7 +23,7 @@ class Case:
 
 
 def errors_off(run, truths):
-    """For each truth, the signed distance of its estimate in standard errors.
+    """For each truth, its estimate less its value, and the standard error of that.
 
     A share that no draw fell in has no spread, so the error of a share is at least that of the run's ESS.
     """
@@ -49,7 +49,7 @@ def _moments_and_tails(name, quantity, mean, variance, kurtosis, low, high):
     return truths
 
 
-def _of_law(name, quantity, law):
+def of_law(name, quantity, law):
     mean, variance, excess = law.stats("mvk")
     return _moments_and_tails(name, quantity, mean, variance, excess + 3, (law.ppf(TAIL), TAIL), (law.isf(TAIL), TAIL))
 
@@ -147,7 +147,7 @@ def funnel(rng):
         u = (x - centre) / scale
         return -0.5 * ((u[place] / sd) ** 2 + np.sum(others * u**2) * np.exp(-u[place]) + (dim - 1) * u[place])
 
-    truths = _of_law("the log-variance", _column(place), stats.norm(centre[place], scale[place] * sd))
+    truths = of_law("the log-variance", _column(place), stats.norm(centre[place], scale[place] * sd))
     return Case(logp, centre + scale * rng.normal(size=dim), None, truths)
 
 
@@ -184,7 +184,7 @@ def walls(rng):
 
     truths = {}
     for j in {0, dim - 1}:
-        truths |= _of_law(
+        truths |= of_law(
             f"axis {j}", lambda x, j=j: ((x - centre) / scale) @ axes[:, j], stats.truncnorm(low[j], high[j])
         )
     return Case(logp, centre + scale * (axes @ np.where(cut, low + 0.1, 0)), None, truths)
@@ -201,7 +201,7 @@ def heavy_tails(rng):
 
     truths = {}
     for j in {0, dim - 1}:
-        truths |= _of_law(f"x[{j}]", _column(j), stats.t(df, centre[j], scale[j]))
+        truths |= of_law(f"x[{j}]", _column(j), stats.t(df, centre[j], scale[j]))
     return Case(logp, centre + scale * rng.normal(size=dim), None, truths)
 
 
