@@ -32,16 +32,18 @@ class Signature:
 
     def __init__(self, model: Mapping[str, Any], trust_changes: bool) -> None:
         self._model, self._trusting = model, trust_changes
-        self._marks, self._next_look = fingerprint(model).marks, 0.0
+        self._marks, self._next_look, self._last_cost = fingerprint(model).marks, 0.0, 0.0
         self.remarks = Remarks()
         """Of every change that the run was ever resumed across."""
 
     def _look_again(self) -> None:
         """What the function's own calls change, such as a counter or a cache, is not part of the model."""
         if (began := time.monotonic()) >= self._next_look:
+            worked = time.thread_time()
             before, after = self._marks, fingerprint(self._model).marks
             self._marks = _collapsed(before | {n: VARIES for n in before | after if before.get(n) != after.get(n)})
-            seconds = time.monotonic() - began
+            cost = time.thread_time() - worked
+            seconds, self._last_cost = min(cost, self._last_cost), cost  # one slow look may be the garbage collector
             self._next_look = began + SELDOM * seconds * (seconds > QUICK)
 
     def state(self) -> dict[str, np.ndarray]:
