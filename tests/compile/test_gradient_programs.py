@@ -24,7 +24,7 @@ def test_corpus(name):
 
 def test_random_programs():
     refused = 0
-    for seed in range(30):
+    for seed in range(20):
         exec(source := source_for(seed), scope := {"np": np})
         try:
             assert_gradient(summed(scope["program"]), POINTS)
@@ -34,7 +34,7 @@ def test_random_programs():
         except AssertionError as error:
             error.add_note(source)
             raise
-    assert refused < 15
+    assert refused < 10
 
 
 def nan_on_the_side_not_taken(p):

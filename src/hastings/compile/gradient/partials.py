@@ -274,7 +274,7 @@ _BINOMIAL: dict[str, Any] = {
         lambda y, x, a, b: _unless_zero(y, y * (log1p(-x) + psi(a + b) - psi(b))),
     ),
 }
-# The rarer functions behind SciPy's laws, with the domain of each input. All their derivatives are by differences.
+# Rarer functions, most of them behind SciPy's laws, with the domain of each input. All their derivatives are by differences.
 _RARE = {
     "_nbinom_cdf _nbinom_sf": "count positive chance",
     "fdtr fdtrc chndtr _ncx2_pdf _ncx2_sf": "positive positive positive",
@@ -284,6 +284,11 @@ _RARE = {
     "_landau_pdf _landau_cdf _landau_sf": "real real positive",
     "voigt_profile": "real positive positive",
     "tklmbda": "real real",
+    "gdtr gdtrc hyperu": "positive positive positive",
+    "bdtr bdtrc nbdtr nbdtrc": "count count chance",
+    "chdtri": "positive chance",
+    "hyp0f1": "positive real",
+    "eval_legendre eval_chebyt eval_chebyu eval_hermite eval_hermitenorm eval_laguerre": "count real",
     "_cosine_cdf wrightomega": "real",
     "kolmogorov _kolmogc _kolmogp spence": "positive",
 }
