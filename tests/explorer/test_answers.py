@@ -139,6 +139,27 @@ def test_a_model_of_three_scales_is_framed_and_tuned(asker, model):
         ask("target", target="model", across=1, up=1)
 
 
+@pytest.mark.parametrize(
+    "second", [hs.params.Real(1.0, low=-5), hs.params.Integer(low=0, high=6)], ids=["real", "integer"]
+)
+def test_a_model_with_named_parameters_is_walked(asker, second):
+    def log_density(p):
+        return -((p["a"] - 50) ** 2 + (p["b"] - 3) ** 2) / 2
+
+    ask = asker(from_model("m.py", log_density=log_density, init={"a": 0.0, "b": second}))
+    picture = ask("target", target="model")
+    fields = {"target": "model", "proposal": picture["proposals"][0]["value"], "start": "mass"}
+    assert picture["names"] == ["a", "b"]
+    for path, mean in zip(walk(ask, 4000, **fields), (50, 3), strict=True):
+        assert_mean(path.reshape(20, -1), mean)
+
+
+def test_the_limits_of_a_named_parameter_bound_its_exact_chain(asker):
+    ask = asker(from_model("m.py", log_density=lambda p: 0.0, init={"a": hs.params.Real(0.5, low=0, high=1)}))
+    law = ask("law", target="model", proposal="uniform", width=0.5, drop_correction=True)["law"]
+    assert law["moments"] == pytest.approx([1 / 2, 5 / 72], abs=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore::hastings.SlowWarning")
 def test_a_model_with_labelled_states_uses_its_own_move(asker):
     move = hs.proposals.Table([[0.5, 0.5], [1, 0]], states=["A", "B"])

@@ -5,7 +5,7 @@ from scipy.ndimage import binary_dilation
 
 from hastings.errors import InputError
 from hastings.exact.chain import ExactChain, transition_matrix
-from hastings.explorer.picture import BINS, CELLS_BEYOND, CELLS_IN_A_BIN, line_of, log_density_at
+from hastings.explorer.picture import BINS, CELLS_BEYOND, CELLS_IN_A_BIN, is_bounded, line_of, log_density_at
 from hastings.explorer.setup import Setup, build_move, has_width
 
 CELLS_IN_A_STEP = 3
@@ -57,7 +57,8 @@ def solve(setup: Setup, nodes: np.ndarray) -> ExactChain:
     def log_density(x: np.ndarray, *_args: object) -> float:
         return table[x if space.scalar else x[0]]
 
+    bounds = (space.low[0], space.high[0]) if is_bounded(subject) and not space.labels else None
     term = "omit" if setup.drop_term else "include"
     return transition_matrix(
-        log_density, states, subject.args, move=build_move(setup), bounds=subject.bounds, hastings_term=term
+        log_density, states, subject.args, move=build_move(setup), bounds=bounds, hastings_term=term
     )

@@ -11,8 +11,9 @@ import numpy as np
 from hastings.errors import InputError
 from hastings.formula import parse
 from hastings.model.space import Space, read_bounds
-from hastings.moves import Gibbs
+from hastings.moves import Cycle, Gibbs, Metropolis
 from hastings.moves.binding import bind_call
+from hastings.proposals import Gaussian, Lattice
 from hastings.sampling.sample import sample
 
 MOST_SITES = 400
@@ -49,7 +50,8 @@ class Subject:
     def bind(self, move: Any, seed: int = 0, walkers: int | None = None) -> Any:
         """The page places its own ``walkers``, so of a start for each of a model's walkers only the first is used."""
         init = self.init[0] if walkers and np.ndim(self.init) > (0 if self.space.scalar else 1) else self.init
-        return bind_call(self.log_density, init, self.args, self.kwargs, self.bounds, self.names, move, walkers, seed)
+        call = self.log_density, init, self.args, self.kwargs, self.bounds, self.names
+        return bind_call(*call, move, walkers, seed, vectorized=self.vectorized)
 
     @functools.cached_property
     def space(self) -> Space:
@@ -62,7 +64,12 @@ class Subject:
 
 def from_model(label: str, **model: Any) -> Subject:
     """``model`` holds the arguments of ``sample`` that a model file defines."""
-    return _surveyed(Subject(label, from_file=True, **model), progress=None)
+    found = _surveyed(Subject(label, from_file=True, **model), progress=None)
+    if found.discrete and found.move is None and found.space.layout:
+        # The default move for declared integers needs a warm-up, which the robot does not have.
+        steps = (Metropolis(Lattice() if whole else Gaussian(), on=j) for j, whole in enumerate(found.space.integer))
+        return replace(found, move=Cycle(*steps))
+    return found
 
 
 @functools.lru_cache(maxsize=32)
@@ -114,7 +121,8 @@ def _surveyed(subject: Subject, progress: bool | None) -> Subject:
         seed=0,
         progress=progress,
     )
-    draws = np.column_stack([run.column(name).ravel() for name in space.names])
+    draws = np.column_stack([run.column(name).ravel() for name in run.names])
+    draws = space.layout.state(draws) if space.layout else draws
     low, first, third, high = np.quantile(draws, [0.001, 0.25, 0.75, 0.999], axis=0)
     spread = np.where(third > first, third - first, np.maximum(high - low, 1.0))
     low, high = np.maximum(low, first - 10 * spread), np.minimum(high, third + 10 * spread)

@@ -112,9 +112,8 @@ export class Stage {
 
     const [left, top] = this.#place(shown(position));
     this.#robot.style.cssText = `left: ${100 * left}%; top: ${100 * top}%; --pace: ${Math.min(0.8 * pace, 400)}ms`;
-    this.#robot.hidden = false;
     const ways = this.#beyond(shown(position));
-    this.#robot.classList.toggle("outside", ways.length > 0);
+    this.#robot.hidden = ways.length > 0;
     this.#away.textContent = ways.length ? `The robot is outside the picture, ${ways.join(" and ")}.` : "";
   }
 

@@ -88,7 +88,7 @@ function buildCells(names) {
 function showFindings(chain) {
   const faulty = (i, j) => chain.faults.some(({ row, columns }) => row === i && columns.includes(j));
   inputs.forEach((row, i) => row.forEach((input, j) => (input.ariaInvalid = String(faulty(i, j)))));
-  const scaled = (i) => i > 0 && chain.sums?.[i] !== "1";
+  const scaled = (i) => i > 0 && (chain.sums?.[i] ?? "1") !== "1";
   sums.forEach((sum, i) => Object.assign(sum, { textContent: chain.sums?.[i] ?? "", className: scaled(i) ? "scaled" : "" }));
   $("editor-error").textContent = chain.faults[0]?.message ?? "";
   if (chain.faults.length) $("cells").open = true;
