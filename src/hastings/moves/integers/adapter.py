@@ -9,11 +9,13 @@ from hastings.adaptation.adapter import Adapter, PilotRun, Tuning, Window
 from hastings.model.space import Space
 from hastings.model.transforms import identity
 from hastings.moves.integers.kernel import HEAD, INTEGER_ROW, REAL_ROW
-from hastings.moves.integers.ties import Profile, Slices, profile, table
+from hastings.moves.integers.ties import Profile, Slices, profile, refined, table
 from hastings.search.atlas import NEGLIGIBLE
 
 KNOTS = {True: 32, False: 8}
 """Of each sort for one integer, by whether the log-density is compiled. One with fewer values has them all."""
+FURTHER_KNOTS = {True: 256, False: 48}
+"""For all integers together, where a tie bends."""
 MOST_CLIMBED = {True: 20_000, False: 1_000}
 """Knots times reals. Past this, the integers that come later get no table."""
 SCAN_CYCLES, FEWEST_SCANNED, MOST_NUMBERS = 3e8, 256, 2**22
@@ -56,6 +58,7 @@ class IntegerAdapter(Adapter):
         for _ in range(MOST_ROUNDS):
             with pilot.searcher.searching(slices.points(base)):
                 found = profile(slices, base, frame, _changes(pilot, slices.points(base), seen))
+                found = refined(slices, found, np.flatnonzero(space.integer), FURTHER_KNOTS[pilot.trials.model.compiled[0]])
             adapter = adapter._with_profile(slices, found, seen)
             if heaviest == -np.inf or found.log_masses.max() > heaviest + GAIN:
                 _place_walkers(pilot, slices, found)
