@@ -28,6 +28,7 @@ from hastings.results.angles import circular
 from hastings.results.coverage import describe_search, uncovered
 from hastings.results.draws import Draws
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
+from hastings.results.pinned import pinned_integers
 from hastings.results.record import Record
 from hastings.results.summary import Summary, printable
 
@@ -213,6 +214,7 @@ class Run(Draws):
     @cached_property
     def _judged(self) -> Verdict:
         constant = self.facts.extras.get("constant", ())  # such as the energy of hard spheres
+        constant = {*constant, *pinned_integers(self)}
         judged = (parameter for parameter in self.facts.parameters if parameter.name not in constant)
         columns = ((parameter.name, parameter.kind, values) for parameter, values in self._in_turn(judged))
         verdict = judge(columns, len(self._places), map(self._read, [len(self.names)]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hastings.adaptation.adapter import Adapter, Tuning
+from hastings.adaptation.adapter import Adapter, Remarks, Tuning
 from hastings.compile.python import Function
 from hastings.engine.plan import Update
 from hastings.model.kinds import Values
@@ -45,3 +45,6 @@ class IntegerMove(ElementaryMove):
 
         of_reals = updates(np.eye(len(KIND_NAMES))[REAL], max(int(tuning["ties"]), min(reals, 1)), "tied reals")
         return updates(np.array(MENUS[integers > 1]), integers, "") + of_reals
+
+    def remarks(self, site: Site, tuning: Tuning, tally: np.ndarray) -> Remarks:
+        return Remarks(facts={"profiled": [site.space.names[j] for j in np.flatnonzero(site.space.integer)]})
