@@ -201,3 +201,11 @@ def test_equal_bounds_fix_a_parameter_in_the_flat_form():
 def test_bad_input_names_the_parameter(init, options, message):
     with pytest.raises(hs.HastingsError, match=re.escape(message)):
         hs.sample(lambda p: np.log(p["rate"]), init, seed=1, **options)
+
+
+def test_the_gradient_of_a_dict_is_a_dict():
+    init = INIT | {"k": params.Integer(1, low=0, high=2)}
+    point = {"w": np.array([0.2, 0.3, 0.5]), "shift": np.ones(2), "angle": 1.0, "kappa": 6.0, "k": 2}
+    value, slopes = hs.gradient(lambda p: log_likelihood(p) + p["w"][p["k"]], init)(point)
+    assert value == pytest.approx(log_likelihood(point) + 0.5) and list(slopes) == ["w", "shift", "angle"]
+    assert np.allclose(slopes["w"], [15, 0, 13]) and slopes["angle"] == pytest.approx(-6 * np.sin(1))
