@@ -15,8 +15,8 @@ WIDEST = 2.0
 """A variance is at most so many times that of the draws: beside a wall or on a plateau, the gradient says nothing."""
 OUTLIER = 3.0
 """A point counts as no more than so many times as far out as the median one."""
-WORTHWHILE = 1.6
-"""A direction is kept if its variance is off by this factor. Each costs about as much as the rest of a step's drift."""
+WORTHWHILE, CHANCE = 1.4, 3.0
+"""A direction is kept if its variance is off by this factor, and by so many times what chance would do."""
 MOST_RANK = 48
 POWER_STEPS = 2
 RIDGE = 1e-14
@@ -34,6 +34,11 @@ class Metric:
     @staticmethod
     def diagonal(scales: np.ndarray) -> "Metric":
         return Metric(scales, np.zeros((len(scales), 0)), np.ones(0))
+
+    @property
+    def speeds(self) -> np.ndarray:
+        """The standard deviation of each coordinate's velocity, where the local scales are 1."""
+        return self.scales * np.sqrt(np.maximum(1 + self.directions**2 @ (self.variances - 1), RIDGE))
 
     def stiffness(self, positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
         """The squared length of each gradient. On average it is the sum of the squared frequencies of a trajectory."""
@@ -98,7 +103,11 @@ def _low_rank(x: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     factor = root @ axes * np.maximum(products, WIDEST**-2) ** -0.25
     axes, roots, _ = np.linalg.svd(factor)
     errors = np.abs(np.log(roots**2))
-    kept = np.argsort(-errors)[: min(np.count_nonzero(errors > np.log(WORTHWHILE)), MOST_RANK)]
+    # Chance moves the variances only as far as the gradient is no linear function of the draws.
+    x, g = (axes / roots).T @ x, (axes * roots).T @ g
+    linearity = np.nan_to_num(np.sum(x * g) ** 2 / (np.sum(x * x) * np.sum(g * g)))
+    least = np.log(WORTHWHILE) + CHANCE * np.sqrt(min(size / n, 1) * max(1 - linearity, 0))
+    kept = np.argsort(-errors)[: min(np.count_nonzero(errors > least), MOST_RANK)]
     return basis @ axes[:, kept], roots[kept] ** 2
 
 

@@ -10,16 +10,20 @@ from hastings.moves.hamiltonian.kernel import DIVERGED, REFINED, ROUGH_RUN, WALL
 
 REJECTED = 0.2
 """The share of trajectories that the step may cost. Theory allows 0.35, at almost the same speed and less safety."""
-RETRIED, RETRIED_EARLY = 0.02, 0.1
+RETRIED, RETRIED_EARLY = 0.015, 0.1
 """The share that may need a shorter step, at several times the cost: in an exact chain, and on the way to the mass."""
 MOST_GROWTH, MOST_SHRINKAGE = 2.0, 4.0
 SLOWEST = 32
 """So many coordinates are looked at closely."""
-JUDGED = 3
-"""A length is judged by the mean of so many of the slowest quantities, since the single slowest is mostly luck."""
+JUDGED = 2
+"""A length is judged by the geometric mean of so many of the slowest quantities, since the single slowest is mostly luck."""
 DRAW_WORK = 200
 """About the cycles that it takes to draw, keep and judge one coordinate of one draw."""
-FEWEST_TRAJECTORIES = 3
+SLOW_JUMP, LONG_JUMP = 0.5, 1.2
+"""Mean squared jumps of a quantity with an sd of 1. Independent draws make 2."""
+GOOD_ENOUGH = {False: 0.9, True: 0.65}
+"""The longest length with this share of the best rate is taken, by whether jumps are slow. Short trajectories then show
+mostly a quick wobble, and flatter themselves."""
 LAGS = 8
 """A window is long enough if walkers get about as far in this share of it as they ever do."""
 
@@ -42,18 +46,21 @@ class Travel:
     """The paths of the slowest coordinates and of their sizes, ``(quantities, draws, walkers)``, with an sd of 1."""
 
     paths: np.ndarray
+    widths: np.ndarray
+    """Of each coordinate, in one walker's path."""
 
     @staticmethod
     def of(positions: np.ndarray) -> "Travel":
         """From ``(size, draws, walkers)``. Tails are drawn in, so that one far excursion does not stand for all."""
         centred = positions - positions.mean(axis=(1, 2), keepdims=True)
         widths = np.abs(centred).mean(axis=(1, 2)) + 1e-300
+        own = np.abs(centred - centred.mean(axis=1, keepdims=True)).mean(axis=(1, 2)) * np.sqrt(np.pi / 2)
         if len(centred) > SLOWEST:
             slowest = np.argsort(np.abs(np.diff(centred, axis=1)).mean(axis=(1, 2)) / widths, kind="stable")[:SLOWEST]
             centred, widths = centred[slowest], widths[slowest]
         tamed = np.arcsinh(centred / (2 * widths[:, None, None]))
         paths = np.concatenate([tamed, np.abs(tamed)])
-        return Travel(paths / (paths.std(axis=(1, 2), keepdims=True) + 1e-300))
+        return Travel(paths / (paths.std(axis=(1, 2), keepdims=True) + 1e-300), own)
 
     @property
     def forgetful(self) -> bool:
@@ -64,16 +71,21 @@ class Travel:
         return bool(np.sort(shares)[:2].mean() > 0.75)
 
     def best_length(self, durations: np.ndarray, dynamics: Dynamics) -> float:
-        """That with the most effective draws for its work, among those tried. Twice the longest if that wins."""
+        """About that with the most effective draws for its work, among those tried. Twice the longest if that wins."""
         jumps = (np.diff(self.paths, axis=1) ** 2).mean(axis=2)
         if not jumps.any():
             return float(durations.min()) / MOST_SHRINKAGE
-        lengths = np.sort(durations)[min(FEWEST_TRAJECTORIES, len(durations)) - 1 :]
+        lengths = np.sort(durations)[len(durations) // 4 :]
         within = (durations <= lengths[:, None]) & (durations >= SHORTEST * lengths[:, None])
         within = within / within.sum(axis=1, keepdims=True)
-        slowest = np.sort(jumps @ within.T, axis=0)[:JUDGED].mean(axis=0).clip(max=2.0)
+        slowest = np.sort(jumps @ within.T, axis=0)[:JUDGED].prod(axis=0).clip(max=2.0**JUDGED) ** (1 / JUDGED)
         steps = within @ np.maximum(np.ceil(durations / dynamics.step), 2)
         fixed = DRAW_WORK * dynamics.geometry.chart.site.space.dim + 2 * dynamics.gradient_work
         rates = slowest / (4 - slowest) / (steps * dynamics.step_work + fixed)  # as for an autoregression
-        best = np.flatnonzero(rates >= 0.9 * rates.max())[-1]  # a longer one also serves what is slower than it looks
-        return float(lengths[best] * (MOST_GROWTH if best == len(lengths) - 1 and slowest[best] < 1.2 else 1))
+        if slowest[-1] < slowest.max() / 2:  # long trajectories are rejected
+            return float(lengths[rates.argmax()])
+        best = np.flatnonzero(rates >= GOOD_ENOUGH[bool(slowest[-1] < SLOW_JUMP)] * rates.max())[-1]
+        if slowest[best] > LONG_JUMP:
+            return float(lengths[best])
+        crossing = (self.widths / dynamics.metric.speeds).max() * np.pi / 2
+        return float(MOST_GROWTH * lengths[-1] if best == len(lengths) - 1 else np.clip(crossing, *lengths[[best, -1]]))

@@ -13,7 +13,7 @@ from hastings.moves.hamiltonian.dynamics import SHORTEST, Dynamics, Geometry
 from hastings.moves.hamiltonian.kernel import duration
 from hastings.moves.hamiltonian.metric import Metric
 from hastings.moves.hamiltonian.pace import Travel, step_factor
-from hastings.moves.hamiltonian.survey import Survey
+from hastings.moves.hamiltonian.survey import FITTED_WALKERS, Survey
 
 SLACK = 0.3
 """On the way to the mass, so much of the energy that a trajectory sheds may be error."""
@@ -27,6 +27,8 @@ MOST_WINDOWS, MOST_WORK, FEWEST_WINDOWS = 20, 6e10, 6
 """Warm-up gives up after so many windows or, once it has had the fewest, so many cycles: about 20 seconds."""
 TRIED_SHORTEST, TRIED_LONGER = 0.1, 1.4
 """A window tries lengths from this share of its longest, which is so many times the best one so far."""
+MOST_LAST_WINDOWS, STEADY_STEP = 4, 1.15
+"""With the last metric, the step is tuned until it shrinks by less than this factor."""
 STEADY = 1.5
 """The metric and the length have settled once a window changes their effect by less than this factor."""
 
@@ -67,14 +69,12 @@ class _Pilot:
     def survey(self, states: np.ndarray) -> Survey:
         return Survey.of(self.run.trials, self.dynamics, states)
 
-    def rescue(self, survey: Survey) -> bool:
+    def rescue(self, stuck: np.ndarray) -> None:
         """Put the walkers that are stuck far below the mass beside some that are in it."""
-        stuck = survey.stragglers()
         if stuck.any():
             crowd, sources = self.run.crowd, np.arange(len(stuck))
             sources[stuck] = self.run.rng.choice(np.flatnonzero(~stuck), stuck.sum())
             self.run.crowd, self.rescued = replace(crowd, state=crowd.state[:, sources]), self.rescued + stuck.sum()
-        return bool(stuck.any())
 
 
 def tune(run: PilotRun, dynamics: Dynamics, cold: bool) -> tuple[Dynamics, Remarks]:
@@ -148,18 +148,23 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
             return problem
         old, survey = pilot.dynamics, pilot.survey(states)
         work += np.maximum(durations / old.step, 2).sum() * old.step_work * run.crowd.walkers
-        if cold and pilot.rescue(survey):
-            continue
-        travel = Travel.of(survey.paths)
+        stuck = survey.stragglers() & cold
+        pilot.rescue(stuck)
+        travel = Travel.of(survey.paths[:, :, ~stuck][:, :, :FITTED_WALKERS])
         length = travel.best_length(durations, old)
-        new = pilot.dynamics = survey.refit(replace(old, length=length).with_step(old.step))
+        new = pilot.dynamics = survey.refit(replace(old, length=length).with_step(old.step), stuck)
         steady = length < STEADY * old.length or old.longest < old.length
-        steady &= new.step < STEADY * old.step and not survey.drifting
+        steady &= new.step < STEADY * old.step and not survey.drifting and not stuck.any()
         if steady and travel.forgetful and steps >= SETTLING_WINDOW:
             break
         if count >= FEWEST_WINDOWS and work > MOST_WORK:
             break
         steps *= 2 if steady or count % 2 == 0 else 1
-    if pilot.left:
-        pilot.walk(min(max(steps // 4, 2 * ROUNDS), most), ROUNDS, trying=False)
+    for _ in range(MOST_LAST_WINDOWS):
+        if not pilot.left:
+            break
+        before = pilot.dynamics.step
+        pilot.walk(min(max(steps // 4, 2 * ROUNDS), most), 2, trying=False)
+        if pilot.dynamics.step > before / STEADY_STEP:
+            break
     return None

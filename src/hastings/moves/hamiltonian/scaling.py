@@ -64,11 +64,9 @@ def fit_scaling(positions: np.ndarray, gradients: np.ndarray) -> Scaling | None:
     sizes /= np.where(typical > 0, typical, np.inf)
     logs = np.log(sizes + 0.1)
     logs -= logs.mean(axis=1, keepdims=True)
-    slopes = logs @ ((positions[candidates] - centres[candidates]) / spreads[candidates]).T / n
-    scores = np.nan_to_num(np.abs(slopes) / logs.std(axis=1, keepdims=True)) * np.sqrt(n)
-    scores[np.abs(slopes) < LEAST_EFFECT] = 0
-    scores[candidates, np.arange(len(candidates))] = 0
-    followers, pairs = _assign(scores, candidates)
+    standard = (positions[candidates] - centres[candidates]) / spreads[candidates]
+    errors = logs.std(axis=1) / np.sqrt(n)
+    followers, pairs = _assign(logs @ standard.T / n, errors, candidates, standard @ standard.T / n)
     if not len(followers):
         return None
 
@@ -85,21 +83,30 @@ def fit_scaling(positions: np.ndarray, gradients: np.ndarray) -> Scaling | None:
     return Scaling(followers, pairs, terms) if np.isfinite(terms).all() else None
 
 
-def _assign(scores: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The drivers that explain most go first. No coordinate is both a driver and a follower."""
-    size = len(scores)
-    evidence = np.maximum(scores**2 - IN_A_GROUP**2, 0).sum(axis=0)
-    pairs, strengths, driving = np.full((size, 2), -1), np.zeros((size, 2)), np.zeros(size, bool)
-    for k in np.argsort(-evidence, kind="stable"):
-        if evidence[k] < ALONE**2 - IN_A_GROUP**2 + size / 50:  # chance gives each coordinate about 0.005
-            break
-        mine = (scores[:, k] > np.maximum(strengths[:, 1], IN_A_GROUP)) & ~driving
-        if pairs[candidates[k], 0] >= 0 or not mine.any():
-            continue
-        driving[candidates[k]] = True
-        pairs[mine, 1], strengths[mine, 1] = candidates[k], scores[mine, k]
-        swap = strengths[:, 1] > strengths[:, 0]
-        pairs[swap], strengths[swap] = pairs[swap, ::-1], strengths[swap, ::-1]
+def _assign(
+    slopes: np.ndarray, errors: np.ndarray, candidates: np.ndarray, correlations: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take the driver that explains most, then what the others explain beyond it. No driver is a follower."""
+    size = len(slopes)
+    pairs, open_rows, open_columns = np.full((size, 2), -1), np.ones(size, bool), np.ones(len(candidates), bool)
+
+    def evidence_of(rows: np.ndarray) -> np.ndarray:
+        counted = (np.abs(slopes[rows]) > LEAST_EFFECT) & (rows[:, None] != candidates) & open_rows[rows, None]
+        return np.where(counted, np.maximum((slopes[rows] / errors[rows, None]) ** 2 - IN_A_GROUP**2, 0), 0)
+
+    evidence = evidence_of(np.arange(size))
+    totals = evidence.sum(axis=0)
+    # Chance gives each coordinate about 0.005.
+    while (totals * open_columns)[k := (totals * open_columns).argmax()] > ALONE**2 - IN_A_GROUP**2 + size / 50:
+        mine = np.flatnonzero(evidence[:, k])
+        pairs[mine, (pairs[mine, 0] >= 0) * 1] = candidates[k]
+        slopes[mine] -= slopes[mine, k, None] * correlations[k]
+        open_rows[mine], open_rows[candidates[k]] = pairs[mine, 1] < 0, False
+        open_columns &= (pairs[candidates, 0] < 0) & (candidates != candidates[k])
+        changed = np.append(mine, candidates[k])
+        totals -= evidence[changed].sum(axis=0)
+        evidence[changed] = evidence_of(changed)
+        totals += evidence[changed].sum(axis=0)
     followers = np.flatnonzero(pairs[:, 0] >= 0)
     return followers, np.where(pairs >= 0, pairs, pairs[:, :1])[followers]
 

@@ -16,8 +16,9 @@ FITTED_WALKERS = 256
 SUSPECTS = 32
 STRAGGLING, STRAGGLING_SDS = 15.0, 3.0
 """A walker is far below another by so many log units, and so many for each root of the dimension."""
-DEAREST_SCALING = 1.2
-"""Local scales cut their drivers out of the low rank, so they are dropped if that stiffens the target this much."""
+FLATTEST = 1e-3
+DEAREST_SCALING = 0.7
+"""Local scales cut their drivers out of the low rank, so they must leave at most this share of the stiffness."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,9 @@ class Survey:
     def stragglers(self) -> np.ndarray:
         """The walkers far below the best in both density and mass. A wide region is low in density alone."""
         levels = self.values.mean(axis=0)
-        masses = levels - 0.5 * np.log((self.gradients**2).mean(axis=1) + 1e-300).sum(axis=0)  # as by Laplace
+        # As by Laplace, with 1 / |gradient| for each width. None is taken to be far beyond the crowd's.
+        flattest = FLATTEST / (self.positions.std(axis=(1, 2), keepdims=True) + 1e-150)
+        masses = levels - np.log(np.abs(self.gradients) + flattest).mean(axis=1).sum(axis=0)
         moved = np.ptp(self.paths[0], axis=0) > 0
         if not (candidates := moved & np.isfinite(masses)).any():
             return np.zeros(len(levels), bool)
@@ -60,9 +63,10 @@ class Survey:
         margin = STRAGGLING + STRAGGLING_SDS * math.sqrt(len(self.paths))
         return (levels < levels[best] - margin) & (~moved | (masses < masses[best] - margin))
 
-    def refit(self, dynamics: Dynamics) -> Dynamics:
-        """With the new metric, and a step that turns the stiffest motions as far as before."""
+    def refit(self, dynamics: Dynamics, without: np.ndarray | bool = False) -> Dynamics:
+        """With a new metric, and a step that turns trajectories as far as before. ``without`` marks walkers."""
         some = np.isfinite(self.values).all(axis=0) & (np.arange(self.values.shape[1]) < FITTED_WALKERS)
+        some &= np.logical_not(without)
         if not some.any():
             return dynamics
         positions, gradients = (each if some.all() else each[:, :, some] for each in (self.positions, self.gradients))
