@@ -87,7 +87,8 @@ class Gradient:
         assert self.given
         call, first = self.density.call, points.reshape(-1, points.shape[-1])[0]
         try:
-            result = self.given(argument, *call.args, **call.kwargs)
+            with self.density.float_errors.in_force():
+                result = self.given(argument, *call.args, **call.kwargs)
         except Exception as error:
             if isinstance(error, FORGIVEN) and not isinstance(error, HastingsError) and self._found.get("works"):
                 return np.full(points.shape, np.nan)

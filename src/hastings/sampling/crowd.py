@@ -98,6 +98,15 @@ class CrowdProcess:
         assert self._now
         return self.request.program.plan(self._now.tunings)
 
+    @property
+    def gradients_in_a_step(self) -> float:
+        """About how many, for each walker, once warm-up is over."""
+        return sum(update.gradients for update in self._plan.updates)
+
+    def thin(self) -> None:
+        """From now on keep every second of the steps that would have been kept."""
+        self.request = replace(self.request, thin=2 * self.request.thin)
+
     def advance(self, out: np.ndarray, tick: Tick) -> int:
         assert self._runner and self._now
         now, thin = self._now, self.request.thin

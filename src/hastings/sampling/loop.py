@@ -21,7 +21,7 @@ from hastings.results.record import Record
 from hastings.results.run import INTERRUPTED, Run
 from hastings.sampling.process import Process
 from hastings.sampling.progress import Progress
-from hastings.sampling.sink import MemorySink, Sink
+from hastings.sampling.sink import FEWEST_DRAWS, MemorySink, Sink
 
 DEFAULT_ESS = 1000
 MOST_GROWTH = 8
@@ -48,11 +48,13 @@ def drive(
     path: str | os.PathLike[str] | None,
     progress: bool | None,
     budget: int | Callable[[], int],
+    thin: Callable[[], None] | None = None,
     result: Callable[[Record, Facts], Result] = Run,  # type: ignore[assignment]
 ) -> Result:
     """Run ``start(seed)`` for ``draws``, or until it has ``ess`` and is healthy, within ``budget`` draws per walker.
 
-    Given both, ``draws`` is the budget.
+    Given both, ``draws`` is the budget. ``thin`` makes the process keep half as many of its steps, so that a run of
+    open length can go on when its memory is full.
     """
     draws, seed = count(draws, "draws", 1), count(seed, "seed", 0)
     if ess is not None and (not isinstance(ess, numbers.Real) or not 0 < ess < math.inf):
@@ -62,8 +64,10 @@ def drive(
         process = start(seed)
         with np.errstate(all="ignore"):  # the user's functions have taken the caller's settings with them
             sink.attach(process, seed, draws if ess is None else None)
+            if draws is None and isinstance(sink, MemorySink):
+                sink.require_room_for(ess or DEFAULT_ESS)
             with interrupts.held(terminate=path is not None), Progress(progress) as bar:
-                run = _Loop(process, sink, bar, result).run(draws, ess, budget)
+                run = _Loop(process, sink, bar, result, None if draws else thin).run(draws, ess, budget)
             converged = run.converged
     if not converged:
         # Whoever pressed Ctrl-C should not wait for a verdict on gigabytes of draws.
@@ -81,8 +85,15 @@ def _open_sink(path: str | os.PathLike[str] | None) -> Sink:
 
 
 class _Loop:
-    def __init__(self, process: Process, sink: Sink, bar: Progress, result: Callable[[Record, Facts], Any]) -> None:
-        self.process, self.sink, self.bar, self.result = process, sink, bar, result
+    def __init__(
+        self,
+        process: Process,
+        sink: Sink,
+        bar: Progress,
+        result: Callable[[Record, Facts], Any],
+        thin: Callable[[], None] | None,
+    ) -> None:
+        self.process, self.sink, self.bar, self.result, self.thin = process, sink, bar, result, thin
 
     def run(self, draws: int | None, ess: float | None, budget: int | Callable[[], int]) -> Any:
         try:
@@ -90,7 +101,9 @@ class _Loop:
             if ess is None and draws is not None:
                 self._sample(draws)
                 return self._conclude(self._finish())
-            most = draws or min(budget() if callable(budget) else budget, self.sink.capacity)
+            most = draws or (budget() if callable(budget) else budget)
+            if not draws and not (self.thin and isinstance(self.sink, MemorySink)):
+                most = min(most, self.sink.capacity)
             return self._conclude(self._sample_until(ess or DEFAULT_ESS, most))
         except BaseException as error:
             if not interrupts.insisted() and not isinstance(error, OSError):
@@ -101,8 +114,12 @@ class _Loop:
 
     def _sample_until(self, ess: float, most: int) -> Any:
         """The goals depend on the draws alone, and are saved, so a resumed run stops where an unbroken one would."""
-        goal = self.sink.goal or max(math.ceil(1.5 * min(ess, 1e4) / self.process.walkers), 64)
+        goal = self.sink.goal or max(math.ceil(1.5 * min(ess, 1e4) / self.process.walkers), FEWEST_DRAWS)
         while True:
+            while self.thin and isinstance(self.sink, MemorySink) and min(goal, most) > self.sink.capacity:
+                self.sink.thin()
+                self.thin()
+                goal, most = -(-goal // 2), most // 2
             self._sample(min(goal, most))
             run = self._finish()
             self.bar.show("checking the draws", 0, None)

@@ -24,6 +24,12 @@ from hastings.targets import Target
 
 CALLS_FOR_EACH_EFFECTIVE_DRAW = {True: 20_000, False: 2_000}
 """The budget of a run without ``draws``, by whether the log-density is compiled."""
+GRADIENTS_FOR_A_CALL = 4
+"""A trajectory's gradients count towards that budget, but for less, since each step of it runs on from the last."""
+NUMBERS_FOR_EACH_EFFECTIVE_DRAW = 40_000
+"""A run with many parameters gives up sooner, since keeping and judging its draws is most of its work."""
+SMALLEST_BUDGET = {False: 1000, True: 500}
+"""In draws for each walker, by whether they come from trajectories."""
 MOST_SEARCH = 1_000_000
 """Days of searching, even for the cheapest function."""
 
@@ -105,13 +111,19 @@ def sample(
 
     def budget() -> int:
         process = processes[-1]
-        each = min(CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python], 40_000 * thin / process.columns)
-        calls = each * max(ess or 0, DEFAULT_ESS)
-        return max(int(calls / (process.walkers * thin * len(process.request.program.parts))), 1000)
+        parts, gradients = len(process.request.program.parts), process.gradients_in_a_step / GRADIENTS_FOR_A_CALL
+        calls = CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python]
+        each = min(calls / (parts + gradients), NUMBERS_FOR_EACH_EFFECTIVE_DRAW * thin / (process.columns * parts))
+        return max(int(each * max(ess or 0, DEFAULT_ESS) / (process.walkers * thin)), SMALLEST_BUDGET[gradients > 0])
+
+    def halve() -> None:
+        processes[-1].thin()
 
     while True:
         try:
-            return drive(start, seed=seed, draws=draws, ess=ess, path=path, progress=progress, budget=budget)
+            return drive(
+                start, seed=seed, draws=draws, ess=ess, path=path, progress=progress, budget=budget, thin=halve
+            )
         except Disagreement as found:
             if path is not None:
                 way_out = f"The draws in {path} used it: start again with another path and compile=False."

@@ -11,6 +11,10 @@ from hastings.results.facts import Facts
 from hastings.results.record import MemoryRecord, Record
 from hastings.sampling.process import Process
 
+MOST_BYTES = 2 * 10**9
+FEWEST_DRAWS = 64
+"""Of each walker, before a run of open length is first judged."""
+
 
 class Sink(Protocol):
     draws: int
@@ -56,7 +60,21 @@ class MemorySink:
     @property
     def capacity(self) -> int:
         """Up to 2 GB. The limit is fixed, because the draws must not depend on the machine."""
-        return max(2 * 10**9 // (8 * self._process.columns * self._process.walkers), 64)
+        return max(MOST_BYTES // (8 * self._process.columns * self._process.walkers), FEWEST_DRAWS)
+
+    def thin(self) -> None:
+        """Keep every second draw."""
+        self._table, self.draws = self._table[1 : self.draws : 2].copy(), self.draws // 2
+
+    def require_room_for(self, ess: float) -> None:
+        """Thinning makes draws independent, but no more than that."""
+        if ess > self.capacity * (walkers := self._process.walkers):
+            size = in_words(8 * ess * self._process.columns)
+            raise TooLargeError(
+                f"{ess:,.0f} effective draws would take at least {size}, and a run of open length keeps at most "
+                f"{self.capacity * walkers:,} draws of this size in memory. Write to disk with path=, or lower ess=."
+            )
+        self._require_memory(FEWEST_DRAWS)
 
     def attach(self, process: Process, seed: int, draws: int | None) -> None:
         self._process = process

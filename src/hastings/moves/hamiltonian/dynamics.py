@@ -23,7 +23,7 @@ STEP_WORK, COORDINATE_WORK, DIRECTION_WORK, FOLLOWER_WORK = 30, 2, 0.3, 12
 """About the cycles of one walker's leapfrog step, beside its gradient."""
 AFFORDABLE_WORK, MOST_STEPS = 2e7, (512, 16_384)
 """A trajectory may take so many cycles, within these limits on its steps."""
-STATISTICS = ("whole", "whole", "refined", "stopped by a wall")
+STATISTICS = ("whole", "whole", "refined", "turned by a wall", "turned by a wall")
 DIVERGENT = "divergent"
 
 

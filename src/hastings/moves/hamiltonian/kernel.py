@@ -26,16 +26,16 @@ from hastings.moves.hamiltonian.trajectory import SMOOTH, integrate
 
 REFINEMENT, LEVELS = 4, 6
 """So the shortest step is a thousandth of the usual one."""
-MOST_REFINED, FEW_STEPS = 16, 1024
-"""A refined trajectory lasts as long, until it has so many times the steps and so many steps."""
+MOST_REFINED, FEW_STEPS, MANY_STEPS = 16, 1024, 2**15
+"""A refined trajectory lasts as long, until it has so many times the steps, within these limits."""
 STEP_JITTER = 0.25
 """Each walker's step is shorter by up to this share, so that no place is always just beyond the stable limit."""
 GOLDEN = (math.sqrt(5) - 1) / 2
 LOOSE_ALLOWANCE = 2.0
 """The error in energy that early warm-up forgives, beside its slack."""
 
-# The statistics. There is one of the last for each side of each suspect.
-SMOOTH_RUN, ROUGH_RUN, REFINED, WALLED, DIVERGED = range(5)
+# The statistics. A cornered trajectory met two walls in a row. The last is one for each side of each suspect.
+SMOOTH_RUN, ROUGH_RUN, REFINED, WALLED, CORNERED, DIVERGED = range(6)
 
 # Rows of ``block.work``, after those of the first position, the noise, and the last position and momentum.
 _SPARE, _JITTER, _LOG_SLOPE, _STAGE = range(4)
@@ -93,7 +93,10 @@ def _run(block: Block, tables: Tables, stage: int, level: int) -> bool:
         count += own[_STAGE, w] == stage
     time = duration(block.step, settings.length, settings.shortest)
     steps, finer = max(math.ceil(time / settings.step), 2), REFINEMENT**level
-    step, steps = time / (steps * finer), min(steps * finer, max(steps * MOST_REFINED, FEW_STEPS))
+    step, steps = (
+        time / (steps * finer),
+        min(steps * finer, max(steps * MOST_REFINED, FEW_STEPS), max(steps, MANY_STEPS)),
+    )
     source, sign = (block.work, 1.0) if forwards else (block.work[2 * size :], -1.0)
 
     for low in range(0, count, settings.width):
@@ -140,14 +143,24 @@ def _arrive(block: Block, tables: Tables, group: Group, walkers: np.ndarray, lev
             walker = np.uint64(walkers[w])
             last_position[walker], last_momentum[walker] = position[w], momentum[w]
     for w, walker in enumerate(walkers):
+        block.statistic[walker] = _statistic(lanes[:, w], level, block.statistic[walker])
         if not lanes[rows.ALIVE, w]:
-            walled = lanes[rows.WALLS, w] > 0 or (level > 0 and block.statistic[walker] == WALLED)
-            block.statistic[walker] = WALLED if walled else DIVERGED + int(lanes[rows.PLACE, w])
             continue
         block.work[4 * size + _STAGE, walker] = _ARRIVED
-        block.statistic[walker] = REFINED if level else ROUGH_RUN if lanes[rows.ROUGHNESS, w] > SMOOTH else SMOOTH_RUN
         block.ratio[walker] += lanes[rows.FIRST_KINETIC, w] - lanes[rows.AT_END, w]
         if slack:
             block.ratio[walker] += LOOSE_ALLOWANCE + slack * (
                 lanes[rows.MOST_KINETIC, w] - lanes[rows.LEAST_KINETIC, w]
             )
+
+
+@inline
+def _statistic(lane: np.ndarray, level: int, before: int) -> int:
+    """``before`` is that of the level before. A failure at the last level is a divergence, unless a wall is in it."""
+    if level == LEVELS - 1 and not lane[rows.ALIVE] and not lane[rows.WALLS]:
+        return DIVERGED + int(lane[rows.PLACE])
+    if level and before in (WALLED, CORNERED):
+        return before
+    if lane[rows.WALLS]:
+        return CORNERED if lane[rows.WALLS_IN_A_ROW] > 1 and not level else WALLED
+    return REFINED if level else ROUGH_RUN if lane[rows.ROUGHNESS] > SMOOTH else SMOOTH_RUN

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from hastings.moves.hamiltonian.dynamics import SHORTEST, Dynamics
-from hastings.moves.hamiltonian.kernel import DIVERGED, REFINED, ROUGH_RUN, WALLED
+from hastings.moves.hamiltonian.kernel import CORNERED, DIVERGED, REFINED, ROUGH_RUN, SMOOTH_RUN
 
 REJECTED = 0.2
 """The share of trajectories that the step may cost. Theory allows 0.35, at almost the same speed and less safety."""
@@ -29,14 +29,19 @@ LAGS = 8
 
 
 def step_factor(tally: np.ndarray, loose: bool) -> float:
-    """An error in the energy goes with the square of the step, and a normal one of sd s rejects 2 Φ(s / 2) - 1."""
-    total = tally[:, 0].sum()
-    rejected = (tally[ROUGH_RUN, 0] - tally[ROUGH_RUN, 1] + 0.5) / (total + 1)
-    retried = (tally[REFINED, 0] + tally[WALLED, 0] + tally[DIVERGED:, 0].sum()) / total
-    if retried > 0.5:
+    """An error in the energy goes with the square of the step, and a normal one of sd s rejects 2 Φ(s / 2) - 1.
+
+    A wall or a point of infinite density spoils a trajectory at any step, so those that meet one have no say.
+    """
+    counts = tally[:, 0]
+    retries = counts[REFINED] + counts[CORNERED]
+    if retries + counts[DIVERGED:].sum() > counts.sum() / 2:
         return 1 / MOST_SHRINKAGE
+    total = counts[SMOOTH_RUN] + counts[ROUGH_RUN] + retries + 1
+    rejected = (counts[ROUGH_RUN] - tally[ROUGH_RUN, 1] + REJECTED) / total
+    retried = retries / counts.sum()
     by_error = (NormalDist().inv_cdf(0.5 + REJECTED / 2) / NormalDist().inv_cdf(0.5 + rejected / 2)) ** 0.5
-    allowed, doubt = RETRIED_EARLY if loose else RETRIED, 1 / total
+    allowed, doubt = RETRIED_EARLY if loose else RETRIED, 1 / counts.sum()
     by_failure = ((allowed + doubt) / (retried + doubt)) ** 0.25
     return float(np.clip(min(by_error, by_failure), 1 / MOST_SHRINKAGE, MOST_GROWTH))
 

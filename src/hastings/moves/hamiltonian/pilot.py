@@ -138,7 +138,7 @@ def _approach(pilot: _Pilot) -> None:
 
 def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
     """Returns the problem, if the walkers run away."""
-    run, steps, work = pilot.run, FIRST_WINDOW, 0.0
+    run, steps, before = pilot.run, FIRST_WINDOW, pilot.run.trials.ledger.evaluations
     most = _most_draws(run.crowd)
     for count in range(1, MOST_WINDOWS + 1):
         if pilot.left < 2 * ROUNDS:
@@ -147,7 +147,7 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         if problem := windows.runaway(run.trials.model.space, states[:, -1].T, usual):
             return problem
         old, survey = pilot.dynamics, pilot.survey(states)
-        work += np.maximum(durations / old.step, 2).sum() * old.step_work * run.crowd.walkers
+        work = (run.trials.ledger.evaluations - before) * old.step_work
         stuck = survey.stragglers() & cold
         pilot.rescue(stuck)
         travel = Travel.of(survey.paths[:, :, ~stuck][:, :, :FITTED_WALKERS])
@@ -163,8 +163,8 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
     for _ in range(MOST_LAST_WINDOWS):
         if not pilot.left:
             break
-        before = pilot.dynamics.step
+        step = pilot.dynamics.step
         pilot.walk(min(max(steps // 4, 2 * ROUNDS), most), 2, trying=False)
-        if pilot.dynamics.step > before / STEADY_STEP:
+        if pilot.dynamics.step > step / STEADY_STEP:
             break
     return None

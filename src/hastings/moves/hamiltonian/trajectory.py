@@ -75,7 +75,7 @@ def _watch(lanes: np.ndarray, w: int, slack: float) -> None:
     )
     roughness = larger(load(lanes, rows.ROUGHNESS, w), absolute(rise - load(lanes, rows.LAST_RISE, w)))
     wall = alive * (1.0 - load(lanes, rows.INSIDE, w))
-    in_a_row = wall * (load(lanes, rows.WALLS_IN_A_ROW, w) + 1.0)
+    in_a_row = (1.0 - alive + wall) * (load(lanes, rows.WALLS_IN_A_ROW, w) + wall)
     erred = (TOLERANCE + slack * (fastest - slowest) < most - least) * (roughness > SMOOTH)
     store(lanes, rows.FAILED, w, where(absolute(kinetic) < np.inf, erred + (in_a_row > 1.0), 1.0))
     store(lanes, rows.LAST_KINETIC, w, kinetic)
