@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hastings.auditing import audit
     from hastings.exact import transition_matrix
     from hastings.markov import MarkovChain
+    from hastings.model.differentiate import gradient
     from hastings.results.run import Run
     from hastings.sampling.sample import sample
     from hastings.store import load
@@ -23,6 +24,7 @@ __all__ = [
     "SlowWarning",
     "audit",
     "diagnostics",
+    "gradient",
     "load",
     "moves",
     "params",
@@ -38,6 +40,7 @@ _HOMES = {
     "MarkovChain": "markov",
     "Run": "results.run",
     "audit": "auditing",
+    "gradient": "model.differentiate",
     "load": "store",
     "sample": "sampling.sample",
     "transition_matrix": "exact",
