@@ -115,7 +115,7 @@ def least_ess(draws):
 
 
 def with_nutpie(compiled, names, model, adaptation, target_accept):
-    """The seconds that four chains take to warm up and reach the goal: NaN if it is wrong, and inf if it was too slow."""
+    """The seconds that four chains take to warm up and reach the goal: NaN if it is wrong, and inf if too slow."""
     import nutpie
 
     dear = len(model.start) > DEAR
@@ -137,7 +137,7 @@ def with_nutpie(compiled, names, model, adaptation, target_accept):
 
 
 def nutpie_seconds(name, model):
-    """Those to the goal with its better adaptation, at the lowest target_accept that is right; which; and to compile."""
+    """Those to the goal with its better adaptation, at the lowest right target_accept; which; and to compile."""
     import nutpie
     import pymc_large
 

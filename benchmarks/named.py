@@ -60,7 +60,7 @@ def posteriors(seeds=3):
                 worst = max(worst, abs(found.mean - exact[name]["mean"]) / np.hypot(found.mcse_mean, found.sd / 100))
             seconds.append((flat, named))
         flat, named = np.median(seconds[1:], axis=0)
-        print(f"{key}: flat {flat:.2f} s, named {named:.2f} s, ratio {named / flat:.2f}; worst mean {worst:.1f} errors off")
+        print(f"{key}: flat {flat:.2f} s, named {named:.2f} s, ratio {named / flat:.2f}; worst mean off by {worst:.1f}")
 
 
 def kepler(seeds=10):

@@ -45,7 +45,9 @@ def test_a_vectorized_gradient_is_called_only_inside_the_support():
         assert x.ndim == 2 and (x > 0).all()
         return -x
 
-    run = sample(lambda x: np.where((x > 0).all(1), -0.5 * (x**2).sum(1), -np.inf), [1, 1], vectorized=True, gradient=gradient)
+    run = sample(
+        lambda x: np.where((x > 0).all(1), -0.5 * (x**2).sum(1), -np.inf), [1, 1], vectorized=True, gradient=gradient
+    )
     assert run.converged
     assert_moments(run.draws, np.sqrt(2 / np.pi), 1 - 2 / np.pi)
 

@@ -43,7 +43,13 @@ def test_reals_have_their_priors_moments():
 
 
 def test_integers_have_their_priors_moments():
-    run = prior_run({"k": stats.poisson(400), "cut": params.Integer(prior=stats.geom(0.2), low=30), "n": params.Integer(low=-2, high=3)})
+    run = prior_run(
+        {
+            "k": stats.poisson(400),
+            "cut": params.Integer(prior=stats.geom(0.2), low=30),
+            "n": params.Integer(low=-2, high=3),
+        }
+    )
     assert_moments(run["k"], 400, 400)
     assert_moments(run["cut"], 34, 20)
     assert_moments(run["n"], 0.5, 35 / 12)
@@ -87,7 +93,12 @@ def test_each_correlation_has_its_lkj_marginal(eta):
 
 @pytest.mark.parametrize("start", [None, 0.0, 3.0])
 def test_angles_that_straddle_their_cut_are_one_mode_with_circular_figures(start):
-    run = prior_run({"angle": params.Periodic(0, 2 * np.pi, start, prior=stats.vonmises(8), shape=3), "hour": params.Periodic(0, 24)})
+    run = prior_run(
+        {
+            "angle": params.Periodic(0, 2 * np.pi, start, prior=stats.vonmises(8), shape=3),
+            "hour": params.Periodic(0, 24),
+        }
+    )
     length, found = special.i1(8) / special.i0(8), run.summary()["angle[1]"]
     assert len(run.modes) == 1 and run.ess > 0.2 * run.log_density.size
     assert run["angle"].min() >= 0 and run["angle"].max() < 2 * np.pi

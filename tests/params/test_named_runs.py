@@ -139,8 +139,13 @@ def test_moves_see_the_users_values(move):
 
 
 def test_the_audit_finds_a_missing_hastings_term_on_a_simplex():
-    for proposal, passes in ((proposals.Custom(from_the_prior, log_q), True), (proposals.Custom(from_the_prior, symmetric=True), False)):
-        report = hs.audit(lambda p: np.log(p["w"]) @ COUNTS, {"w": params.Simplex(3)}, move=proposal, seed=1, search=False)
+    for proposal, passes in (
+        (proposals.Custom(from_the_prior, log_q), True),
+        (proposals.Custom(from_the_prior, symmetric=True), False),
+    ):
+        report = hs.audit(
+            lambda p: np.log(p["w"]) @ COUNTS, {"w": params.Simplex(3)}, move=proposal, seed=1, search=False
+        )
         assert report.passed == passes
 
 
@@ -176,7 +181,11 @@ def test_equal_bounds_fix_a_parameter_in_the_flat_form():
         ({"rate": stats.dirichlet}, {}, "not frozen"),
         ({"rate": stats.Normal}, {}, "not frozen"),
         ({"rate": stats.norm(0, -1)}, {}, "'rate' cannot be used: its prior's numbers are not valid"),
-        ({"rate": params.Real([1, 2], shape=3)}, {}, "'rate' cannot be used: its shapes disagree: start (2,), shape (3,)"),
+        (
+            {"rate": params.Real([1, 2], shape=3)},
+            {},
+            "'rate' cannot be used: its shapes disagree: start (2,), shape (3,)",
+        ),
         ({"rate": params.Real([1, 2], prior=stats.norm([0, 1, 2]))}, {}, "shapes disagree"),
         ({"rate": params.Real(stats.norm())}, {}, "Give that as prior="),
         ({"rate": params.Real(prior=stats.poisson(1))}, {}, "params.Integer"),

@@ -101,7 +101,7 @@ class Searcher:
         if space.dim > MOST_UNGLANCED:
             seen, remarks = self.glance(points)
             improper, starts = (
-                seen.improper.any(),
+                bool(seen.improper.any()),
                 np.vstack([starts, seen.hints]) if seen.calls_for_search else starts[:0],
             )
         if len(starts):

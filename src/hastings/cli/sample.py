@@ -72,7 +72,8 @@ def command(file: Path | None, output: Path | None, report: Path | None, as_json
     from hastings.sampling.sample import sample
 
     passed = ("walkers", "warmup", "search", "draws", "ess", "thin", "seed", "threads", "path", "trust_changes")
-    settings = {name: options[name] for name in passed} | {"gradient": False if options["no_gradient"] else None}
+    settings: dict[str, Any] = {name: options[name] for name in passed}
+    settings["gradient"] = False if options["no_gradient"] else None
     with running_a_model(as_json):
         model = _model(file, options)
         try:

@@ -15,7 +15,11 @@ from hastings.params.variables import Constant, Integers, Variable
 
 
 def gradient(
-    log_density: Callable[..., Any], example: Any, args: tuple[Any, ...] = (), *, kwargs: Mapping[str, Any] | None = None
+    log_density: Callable[..., Any],
+    example: Any,
+    args: tuple[Any, ...] = (),
+    *,
+    kwargs: Mapping[str, Any] | None = None,
 ) -> Callable[[Any], tuple[Any, Any]]:
     """A compiled function of a point like ``example``, which returns the log-density's ``(value, gradient)``.
 

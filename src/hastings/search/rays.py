@@ -136,7 +136,7 @@ def list_names(space: Space, chosen: np.ndarray) -> str:
 def describe_improper(space: Space, improper: np.ndarray) -> str:
     found = np.flatnonzero(improper.any(axis=0))
     names = [space.names[j] for j in found]
-    listed = list_names(space, improper.any(axis=0))
+    listed = list_names(space, improper[0] | improper[1])
     (downwards, upwards), low, high = improper[:, found[0]], space.low[found[0]], space.high[found[0]]
     bound = low if downwards and np.isfinite(low) else high if upwards and np.isfinite(high) else None
     if bound is None:

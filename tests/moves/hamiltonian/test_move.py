@@ -131,7 +131,10 @@ def test_any_crowd_and_any_warm_up(walkers, warmup):
 
 @pytest.mark.parametrize(
     ("log_density", "init", "bounds"),
-    [(funnel, np.zeros(3), None), (lambda x: np.log(x[0]) - x[0] - 0.5 * (x[1] - x[0]) ** 2, [1, 1], [(0, None), None])],
+    [
+        (funnel, np.zeros(3), None),
+        (lambda x: np.log(x[0]) - x[0] - 0.5 * (x[1] - x[0]) ** 2, [1, 1], [(0, None), None]),
+    ],
 )
 def test_the_audit_passes_it_conclusively(log_density, init, bounds):
     report = hs.audit(log_density, init, bounds=bounds, move=hs.moves.Hamiltonian(), seed=1, search=False)

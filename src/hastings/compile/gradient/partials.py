@@ -274,7 +274,7 @@ _BINOMIAL: dict[str, Any] = {
         lambda y, x, a, b: _unless_zero(y, y * (log1p(-x) + psi(a + b) - psi(b))),
     ),
 }
-# Rarer functions, most of them behind SciPy's laws, with the domain of each input. All their derivatives are by differences.
+# Rarer functions, most of them behind SciPy's laws, with the domain of each input. Their derivatives are differences.
 _RARE = {
     "_nbinom_cdf _nbinom_sf": "count positive chance",
     "fdtr fdtrc chndtr _ncx2_pdf _ncx2_sf": "positive positive positive",

@@ -16,7 +16,7 @@ MOST_GROWTH, MOST_SHRINKAGE = 2.0, 4.0
 SLOWEST = 32
 """So many coordinates are looked at closely."""
 JUDGED = 2
-"""A length is judged by the geometric mean of so many of the slowest quantities, since the single slowest is mostly luck."""
+"""A length is judged by the geometric mean of so many of the slowest quantities, since the slowest is mostly luck."""
 DRAW_WORK = 200
 """About the cycles that it takes to draw, keep and judge one coordinate of one draw."""
 SLOW_JUMP, LONG_JUMP = 0.5, 1.2

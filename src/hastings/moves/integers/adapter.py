@@ -58,7 +58,9 @@ class IntegerAdapter(Adapter):
         for _ in range(MOST_ROUNDS):
             with pilot.searcher.searching(slices.points(base)):
                 found = profile(slices, base, frame, _changes(pilot, slices.points(base), seen))
-                found = refined(slices, found, np.flatnonzero(space.integer), FURTHER_KNOTS[pilot.trials.model.compiled[0]])
+                found = refined(
+                    slices, found, np.flatnonzero(space.integer), FURTHER_KNOTS[pilot.trials.model.compiled[0]]
+                )
             adapter = adapter._with_profile(slices, found, seen)
             if heaviest == -np.inf or found.log_masses.max() > heaviest + GAIN:
                 _place_walkers(pilot, slices, found)

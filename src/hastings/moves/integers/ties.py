@@ -89,7 +89,9 @@ def refined(slices: Slices, found: Profile, integers: np.ndarray, most: int) -> 
         if not len(middles) or not (peaks := climb(slices.heights, middles, found.frame, _ROUNDS)):
             break
         new, most = _measured(slices, peaks, found.frame), most - max(len(middles), _LEAST_BATCH)
-        joined = (np.concatenate([getattr(found, key), getattr(new, key)]) for key in ("places", "widths", "log_masses"))
+        joined = (
+            np.concatenate([getattr(found, key), getattr(new, key)]) for key in ("places", "widths", "log_masses")
+        )
         found = Profile(*joined, frame=found.frame)  # type: ignore[misc]
     return found
 
