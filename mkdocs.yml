@@ -13,6 +13,7 @@ nav:
       - verdict.md
       - explorer.md
   - Guides:
+      - hamiltonian.md
       - moves.md
       - auditing.md
       - exact-chains.md
@@ -23,6 +24,7 @@ nav:
       - reference.md
       - results.md
       - compiling.md
+      - gradients.md
       - command-line.md
       - format.md
       - benchmarks.md
