@@ -10,6 +10,7 @@ from hastings.jit import inline
 from hastings.model.limits import require_parameters
 from hastings.model.space import Space, read_bounds, read_init, read_names
 from hastings.model.starts import hold_fixed
+from hastings.params.variables import Integers
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def settle(space: Space, start: np.ndarray, claims: list[list[Claim]]) -> tuple[
         if not claims[j]:
             name, on = (owners[j].name, repr(owners[j].name)) if owners else (name, str(j))
             raise InputError(f"No move touches {name}, so it would stay at its start. Add a move with on={on}.")
-        declared = [("its declaration", Values("integer"))] if owners and owners[j].form == "integer" else []
+        declared = [("its declaration", Values("integer"))] if owners and isinstance(owners[j], Integers) else []
         unit[j], origin[j], listed[j] = _settle_one(name, claims[j] + declared, start[:, j], space.labels)
     space = replace(space, unit=unit, origin=origin, listed=listed)
     if (outside := ~space.contains(start)).any():

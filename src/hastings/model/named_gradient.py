@@ -16,6 +16,7 @@ from hastings.model.gradient import Gradient
 from hastings.model.named import with_priors
 from hastings.model.space import Space
 from hastings.params.layout import Layout, Vector
+from hastings.params.variables import Integers
 
 
 def in_coordinates(gradient: Gradient, space: Space) -> Gradient:
@@ -50,7 +51,7 @@ class _ChainRule:
 
     @property
     def _reals(self) -> list[Any]:
-        return [each for each in self.layout.free if each.form != "integer"]
+        return [each for each in self.layout.free if not isinstance(each, Integers)]
 
     @staticmethod
     def _read(slopes: Any, variable: Any, n: int) -> np.ndarray:

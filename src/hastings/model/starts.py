@@ -12,7 +12,7 @@ from hastings.errors import HastingsError, InputError
 from hastings.model.space import Space
 from hastings.params.kinds import Declared, declare
 from hastings.params.layout import Layout, Vector
-from hastings.params.variables import Angles, Constant, Integers, Variable
+from hastings.params.variables import Angles, Constant, Integers, Ordering, Variable
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_NUMBERS = 1024, 32, 2**20
 """From the priors. A thousand reach three sd into a normal law, and hundreds of widths into a Cauchy."""
@@ -92,7 +92,8 @@ def _draw(declared: Declared, rng: np.random.Generator, n: int) -> np.ndarray:
 def _starts(declared: Declared, draws: np.ndarray) -> np.ndarray:
     variable, prior, start = declared
     if start is None:
-        return np.vstack([np.sort(draws, axis=0)[len(draws) // 2], draws])
+        middle = draws[0] if isinstance(variable, Ordering) else np.sort(draws, axis=0)[len(draws) // 2]
+        return np.vstack([middle, draws])
     x = variable.coordinates(np.broadcast_to(start, variable.shape))
     if isinstance(variable, Angles):  # any number is an angle, even the one at the cut
         x = x.clip(*(variable.bounds + np.array([[1e-12], [-1e-12]]) * (variable.high - variable.low)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from hastings.errors import InputError
 from hastings.params import variables
-from hastings.params.priors import LKJ, Dirichlet, Independent, Joint, Law, Prior, is_from_scipy, read_law
+from hastings.params.priors import LKJ, Dirichlet, Independent, Joint, Law, Prior, Shuffled, is_from_scipy, read_law
 from hastings.params.variables import Variable
 
 MOST_ELEMENTS = 1_000_000
@@ -134,6 +134,20 @@ class Correlation(Kind):
         if (eta := _positive(self.concentration)).ndim:
             raise InputError(f"its concentration must be one number, not {self.concentration}.")
         return Declared(variable, LKJ(variable, float(eta)))
+
+
+@dataclass(frozen=True, eq=False)
+class Permutation(Kind):
+    """An ordering of ``0..size-1``, with a uniform prior."""
+
+    size: int
+    start: Any = None
+
+    def declare(self, name: str) -> Declared:
+        shape, start = _shape(_size(self.size, 2)), _numbers(self.start, "start")
+        if start is not None and (start.shape != shape or (np.sort(start) != np.arange(self.size)).any()):
+            raise InputError(f"its start must hold each of 0..{self.size - 1} once, but is {self.start}.")
+        return Declared(variables.Ordering(name, shape, 0.0, self.size - 1.0), Shuffled.of(self.size), start)
 
 
 @dataclass(frozen=True, eq=False)

@@ -191,6 +191,28 @@ class LKJ:
         return _log_ratios(rng, n, self._betas, self._betas) / 2
 
 
+@dataclass(frozen=True, eq=False)
+class Shuffled:
+    """Uniform on the orderings of 0..size-1.
+
+    Each number has a random tag, and an ordering is known by the sum of its tags, which is quicker than sorting it.
+    """
+
+    tags: np.ndarray
+    total: int
+
+    @staticmethod
+    def of(size: int) -> "Shuffled":
+        tags = np.random.default_rng(0).integers(2**62 // size, size=size)
+        return Shuffled(tags, int(tags.sum()))
+
+    def log_density(self, x: np.ndarray, value: Any) -> Any:
+        return np.where(np.sum(self.tags[value], axis=-1) == self.total, -math.lgamma(len(self.tags) + 1), -np.inf)
+
+    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        return rng.permuted(np.tile(np.arange(len(self.tags), dtype=float), (n, 1)), axis=1)
+
+
 def _log_ratios(rng: np.random.Generator, n: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Logits of beta variables."""
     from scipy.stats import loggamma

@@ -87,6 +87,13 @@ class Integers(Variable):
 
 
 @dataclass(frozen=True, eq=False)
+class Ordering(Integers):
+    """Each of 0..size-1 once. Its prior rules out the rest of the box."""
+
+    form = "permutation"
+
+
+@dataclass(frozen=True, eq=False)
 class Angles(Variable):
     """A coordinate lies within one turn above its ``cut``, which warm-up may move out of the way of the mass."""
 
@@ -226,7 +233,7 @@ class Constant(Variable):
         return self.held
 
 
-FORMS = {kind.form: kind for kind in (Variable, Integers, Angles, Shares, Increasing, Correlations, Constant)}
+FORMS = {kind.form: kind for kind in (Variable, Integers, Ordering, Angles, Shares, Increasing, Correlations, Constant)}
 
 
 def wrap(x: Any, low: Any, period: float) -> Any:
