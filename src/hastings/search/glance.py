@@ -5,14 +5,14 @@ scans along the axes through one walker. Up to ``MOST_SEARCHED`` coordinates it 
 and a few short climbs from far away. Whatever it sees is left to the full search.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hastings.search.groups import act
 from hastings.search.optimiser import climb
 from hastings.search.rays import follow_rays
-from hastings.search.scans import first_grid, scan_axes
+from hastings.search.scans import along, first_grid, scan_axes
 from hastings.search.surface import Surface
 from hastings.search.symmetries import Symmetries
 from hastings.search.valleys import beyond_valleys
@@ -26,9 +26,12 @@ _DEEP_VALLEY = 3.0
 """In log units. Walkers cross a shallower one by themselves."""
 _FAINT_PEAK = 70.0
 """In log units. A coarse grid may miss the top of a narrow peak by so much."""
-_MIRRORS, _TESTED_MIRRORS = 1000, 256
-_FAR, _FARTHEST_LOG, _ROUNDS = np.array([8.0, -8.0, 30.0, -30.0]), 3.0, 12
-"""The climbs start so many sd out in every coordinate, though less where a bound is mapped away, and last so long."""
+_MIRRORS, _TESTED_MIRRORS, _MIRROR_CLIMBS = 1000, 256, 4
+_FAR, _FARTHEST_LOG = np.array([8.0, -8.0, 30.0, -30.0]), 3.0
+"""The far climbs start so many sd out in every coordinate, though less where a bound is mapped away."""
+_ROUNDS = (12, 24, 48)
+"""Of a climb's stages. It goes on to the next only while a valley parts it from the walkers."""
+_MOST_HOMES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,10 @@ def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> Gl
     for some in np.array_split(axes, min(-(-len(axes) * _CALLS_EACH * dim // _BATCH_NUMBERS), len(axes))):
         grids = {j: first_grid(falloff.low[j], falloff.high[j], base[j], widths[j], 2, rng) for j in some.tolist()}
         for scan in scan_axes(surface.log_density, base, top, grids, surface.noise, 0):
-            others = scan.other_peaks(base[scan.axis], _DEEP_VALLEY + 4 * surface.noise)
+            # A pole at a bound, such as a Gamma(1/2) prior has, is no peak once that bound is mapped away.
+            log_slopes = surface.transforms.apply(along(base, scan.axis, scan.grid))[1][:, scan.axis]
+            mapped = replace(scan, values=np.nan_to_num(scan.values - log_slopes, nan=-np.inf, neginf=-np.inf))
+            others = mapped.other_peaks(base[scan.axis], _DEEP_VALLEY + 4 * surface.noise)
             if scan.rugged or (scan.values[others] > top - _FAINT_PEAK).any():
                 peaked.append(scan.axis)
     hints = _hints(surface, points, rng) if dim <= MOST_SEARCHED else points[:0]
@@ -83,9 +89,20 @@ def _hints(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> np
 
     offsets = _FAR[:, None] * spread * np.repeat(rng.normal(size=(len(_FAR) // 2, space.dim)), 2, axis=0)
     offsets = np.where(surface.transforms.kind > 0, offsets.clip(-_FARTHEST_LOG, _FARTHEST_LOG), offsets)
-    tops = climb(surface.heights, middle + offsets, np.diag(spread), _ROUNDS)
-    # Another mode's top is above a typical draw by half a unit for each coordinate, and a funnel's neck by far more.
-    ends = surface.points(
-        np.reshape([top.place for top in tops if abs(top.height - typical) < 2 * space.dim], (-1, space.dim))
-    )
-    return np.vstack([mirrored, beyond_valleys(surface, ends, surface.log_density(ends), centre, _DEEP_VALLEY)[0]])
+    starts, frames = np.vstack([surface.places(mirrored[:_MIRROR_CLIMBS]), middle + offsets]), np.diag(spread)
+    for rounds in _ROUNDS:
+        tops = climb(surface.heights, starts, frames, rounds, enough=typical)
+        tops = [top for top in tops if _is_parted(surface, surface.points(top.place), np.vstack([centre, points]))]
+        if not tops:
+            break
+        starts, frames = np.array([top.place for top in tops]), np.array([top.frame for top in tops])
+    # A mode's top is half a unit for each coordinate above its draws. One that is e times as wide has it so far below.
+    places = [top.place for top in tops if top.height > typical - space.dim / 2]
+    return surface.points(np.reshape(places, (-1, space.dim)))
+
+
+def _is_parted(surface: Surface, x: np.ndarray, homes: np.ndarray) -> bool:
+    """By a valley from every one. Where the mass is curved, a straight line to any single point may well dip."""
+    homes = homes[:_MOST_HOMES]
+    x, values = np.tile(x, (len(homes), 1)), np.full(len(homes), surface.log_density(x[None])[0])
+    return len(beyond_valleys(surface, x, values, homes, _DEEP_VALLEY)[0]) == len(homes)
