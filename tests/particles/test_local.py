@@ -129,3 +129,17 @@ def test_an_exception_in_the_run_reaches_the_caller():
 
     with pytest.raises(IndexError, match="index 60 is out of bounds"):
         sample_local(step, difference, np.zeros(8, int), (np.zeros(60),), temperature=1, sweeps=20_000, seed=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_observed_array_keeps_its_shape_and_a_constant_element_fails_no_run(tmp_path):
+    observe = {"products": lambda s: np.outer(s[:2], s[:3]), "pair": lambda s: (s[0], s[1]), "m": np.mean}
+    field = lambda s, site, value: s[site] - value  # noqa: E731
+    run = sample_local(
+        lambda rng, s, site: -s[site], field, np.ones(6, int), temperature=2.0, observe=observe, seed=1, path=tmp_path
+    )
+    assert run.converged and run.compiled
+    assert run["products"].shape[2:] == (2, 3) and (run["products[1,1]"] == 1).all()
+    np.testing.assert_array_equal(run["products"][..., 0, 1], run["pair"].prod(axis=2))
+    assert abs((found := run.mean("pair[1]")).value - np.tanh(0.5)) < 4.5 * found.error
+    np.testing.assert_array_equal(hs.load(tmp_path)["products"], run["products"])

@@ -152,7 +152,7 @@ def test_an_exception_at_one_draw_reaches_the_caller(walk):
     assert "c" not in walk
 
 
-@pytest.mark.parametrize(("name", "fn"), [("a", np.sum), ("c", lambda x: x), ("c", lambda x: None)])
+@pytest.mark.parametrize(("name", "fn"), [("a", np.sum), ("c", lambda x: x[x > 0]), ("c", lambda x: None)])
 def test_a_bad_derived_quantity_is_refused(name, fn):
     with pytest.raises(hs.HastingsError, match="derived quantity"):
         run_of({"a": A, "b": B}).derive(name, fn)

@@ -2,9 +2,11 @@
 
 import contextlib
 import hashlib
+import itertools
 import math
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,7 +22,7 @@ from hastings.particles.sites import SiteModel, WithArgs
 from hastings.particles.sweeper import BUDGET, Sweeper, Walker, lengths
 from hastings.particles.symmetry import audit_change
 from hastings.particles.updates import ACCEPTED, ENERGY, SQUARES, Updates, compile_updates
-from hastings.results.facts import Facts
+from hastings.results.facts import Facts, Observed
 from hastings.sampling.loop import count, drive
 
 Function = Callable[..., Any]
@@ -53,7 +55,8 @@ def sample_local(
     left out). A function with further required parameters is passed ``args`` too.
 
     A sweep is as many trials as there are sites. Each gives a draw of ``"energy"`` per site, and of each function of
-    the state in ``observe``. ``energy(state)`` is the total: it checks the differences, and is called only a few times.
+    the state in ``observe``, which may return an array.
+    ``energy(state)`` is the total: it checks the differences, and is called only a few times.
     Without it the draws are of ``"energy_change"``, counted from ``init``.
     """
     temperature, observe = positive("temperature", temperature), dict(observe or {})
@@ -96,7 +99,9 @@ class _Lattice(Sweeper):
     def __init__(
         self, seed: int, model: SiteModel, starts: np.ndarray, temperature: float, warmup: int, threads: Threads
     ) -> None:
-        names = ["energy" if model.energy else "energy_change", *model.observers]
+        names = ["energy" if model.energy else "energy_change", *model.observed_columns]
+        if twice := [name for name, times in Counter(names).items() if times > 1]:
+            raise InputError(f"observe gives two quantities the name {twice[0]!r}. Rename one.")
         super().__init__(seed, names, math.prod(model.shape), len(starts), warmup, threads)
         self.model, self.starts, self.temperature = model, starts, temperature
         for walker, start in zip(self.crowd, starts, strict=True):
@@ -145,10 +150,12 @@ class _Lattice(Sweeper):
         if self.model.energy:
             for walker in self.crowd:
                 self._recount(walker)
-        extras = {"result": "local", "size": self.trials, "temperature": self.temperature}
-        return self.common_facts(
-            "change", self.compiled, extras=extras | {"states": self.stacked("state")}, notes=tuple(self.notes)
-        )
+        extras: dict[str, Any] = {"result": "local", "size": self.trials, "temperature": self.temperature}
+        extras["states"], shapes = self.stacked("state"), self.model.observed
+        columns = itertools.accumulate(map(math.prod, shapes), initial=1)
+        seen = zip(self.model.observers, shapes, columns, strict=False)
+        observed = tuple(Observed(name, shape, "real", column) for name, shape, column in seen)
+        return self.common_facts("change", self.compiled, extras=extras, notes=tuple(self.notes), observed=observed)
 
     def _recount(self, walker: Walker) -> float:
         total, (running, _, squares) = self.model.total(walker["state"]), walker["sums"]

@@ -1,6 +1,5 @@
 """A model with local updates: the user's functions, and the checks on them."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from hastings.errors import DensityError
+from hastings.model.observables import needs_data, shape_of
+from hastings.params.variables import Variable
 
 _TRIALS = 32
 
@@ -22,11 +23,7 @@ class WithArgs:
 
     @classmethod
     def of(cls, function: Callable[..., Any], leading: int, args: tuple[Any, ...]) -> "WithArgs":
-        try:
-            inspect.signature(getattr(function, "py_func", function)).bind(*[None] * leading)
-        except TypeError:
-            return cls(function, args)
-        return cls(function, ())
+        return cls(function, args if needs_data(function, leading) else ())
 
     def __call__(self, *leading: Any) -> Any:
         return self.function(*leading, *self.args)
@@ -42,11 +39,19 @@ class SiteModel:
     """Of the sites."""
     weighted: bool = False
     """Whether ``change`` returns ``(value, log_ratio)``."""
+    observed: tuple[tuple[int, ...], ...] = ()
+    """The shape of each observer's value."""
+
+    @property
+    def observed_columns(self) -> list[str]:
+        return [name for each in map(Variable, self.observers, self.observed) for name in each.column_names]
 
     def as_called(self, state: np.ndarray) -> "SiteModel":
-        """With ``weighted`` as one call shows it."""
+        """With ``weighted`` and ``observed`` as one call shows them."""
         site = (0,) * len(self.shape) if len(self.shape) > 1 else 0
-        return replace(self, weighted=_is_pair(self.change(np.random.default_rng(0), state.copy(), site), state[site]))
+        weighted = _is_pair(self.change(np.random.default_rng(0), state.copy(), site), state[site])
+        seen = {f"The observed quantity {name!r}": each(state.copy()) for name, each in self.observers.items()}
+        return replace(self, weighted=weighted, observed=tuple(shape_of(seen[role], role, "at init") for role in seen))
 
     def propose(self, rng: np.random.Generator, state: np.ndarray, site: Any) -> tuple[Any, float]:
         """A value and its log q(old | new) - log q(new | old)."""

@@ -48,8 +48,16 @@ def _propose(rng: Any, state: np.ndarray, pending: np.ndarray, model: SiteModel)
 
 
 def _observe(state: np.ndarray, row: np.ndarray, model: SiteModel) -> None:
-    for column, observer in enumerate(model.observers.values(), 1):
-        row[column] = observer(state)
+    column = 1
+    for (name, observer), shape in zip(model.observers.items(), model.observed, strict=True):
+        if shape:
+            values = np.ravel(np.asarray(observer(state)))
+            if len(values) != math.prod(shape):
+                raise DensityError(f"The observed quantity {name!r} had shape {shape} at init, and must keep it.")
+            row[column : column + math.prod(shape)] = values
+        else:
+            row[column] = observer(state)
+        column += math.prod(shape)
 
 
 def _sweeper(propose: Any, observe: Any, accepts: Any) -> Any:
@@ -147,7 +155,7 @@ def compile_updates(python: Updates, start: np.ndarray) -> Updates:
 
 
 def _compare(compiled: Updates, python: Updates, start: np.ndarray) -> None:
-    names = ["the change in energy", *python.model.observers]
+    names = ["the change in energy", *python.model.observed_columns]
     runs = zip(_short_run(compiled, start), _short_run(python, start), strict=True)
     for stretch, (got, expected) in enumerate(runs, 1):
         for k in np.flatnonzero(differ(got, expected, 1e-5 * size(expected) + 1e-8))[:1]:
@@ -158,7 +166,7 @@ def _compare(compiled: Updates, python: Updates, start: np.ndarray) -> None:
 
 def _short_run(updates: Updates, start: np.ndarray) -> Iterator[np.ndarray]:
     """The energy, the observed values and the state, after each stretch of trials."""
-    state, out = start.copy(), np.zeros((1, 1 + len(updates.model.observers)))
+    state, out = start.copy(), np.zeros((1, 1 + len(updates.model.observed_columns)))
     stream, sums = seed_streams(np.random.SeedSequence(0), 1), np.zeros(3)
     for _ in range(_STRETCHES):
         updates(state, stream, sums, out, _TRIALS)

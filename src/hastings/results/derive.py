@@ -1,105 +1,82 @@
 """A user's function of one point, applied to every draw."""
 
-import numbers
+import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hastings.compile.call import BLOCK_FUNCTION, Call, NotCompiled, Port
-from hastings.errors import DensityError
+from hastings.compile.call import Call, NotCompiled, Port
+from hastings.compile.python import Pointwise
+from hastings.errors import InputError
 from hastings.model.named import on_columns
-from hastings.params.layout import Layout
-from hastings.results.facts import Facts
-from hastings.results.record import Record
+from hastings.model.observables import Observable, as_kind, by_label, distinct_steps, observable, widened
+from hastings.results.draws import Draws
+from hastings.results.repeats import Repeated, require_memory
 
-WORTH_COMPILING = 100_000  # fewer draws than this take less time in Python than a compile does
+WORTH_COMPILING = 100_000  # fewer calls than this take less time in Python than a compile does
 PROBES = 100
-BLOCK = 20_000
+BLOCK = 20_000  # points that are gathered at once
 
 
-def derive(fn: Callable[[Any], Any], record: Record, facts: Facts, layout: Layout | None) -> np.ndarray:
-    """``(draws, walkers)``: floats, or integers or booleans where the function gives nothing else."""
-    points = record.columns(0, len(facts.parameters))
-    draws, dim, walkers = points.shape
-    port = Port(dim, facts.scalar, all(parameter.kind in ("integer", "label") for parameter in facts.parameters))
-    kinds: set[type] = set()
+def derive(name: str, fn: Callable[[Any], Any], run: Draws) -> np.ndarray | Repeated:
+    """``(walkers, draws, *shape)``: floats, or integers or booleans where the function gives nothing else."""
+    if not callable(fn):
+        raise InputError(f"A derived quantity needs a function of one point, not {fn!r}.")
+    points = run.points()
+    draws, _, walkers = points.shape
+    if not draws:
+        return np.empty((walkers, 0))
+
+    def at(places: np.ndarray) -> np.ndarray:
+        return points[places // walkers, :, places % walkers]
+
+    quantity = _as_observable(name, fn, run, points[0, :, 0])
+    places = np.arange(draws * walkers)
+    index = places.reshape(draws, walkers)
+    if quantity.size > 1 or len(places) >= WORTH_COMPILING:
+        quantity = quantity.tried_at(at(_spread(places)))
+        if not quantity.random:  # or else each draw needs its own call
+            moved, index = distinct_steps(points)
+            places = np.flatnonzero(moved)
+            if quantity.size > 1 and all(each.kind != "real" for each in run.facts.parameters):  # its states recur
+                _, first, again = np.unique(at(places), return_index=True, return_inverse=True, axis=0)
+                places, index = places[first], again.ravel()[index]
+    require_memory(8 * len(places) * quantity.size, f"{name!r}, of shape {quantity.shape} at {len(places):,} states,")
+    values = _evaluate(quantity, at, places)
+    values = as_kind(values, widened(quantity.kind, values))
+    return values[index, 0].T if quantity.size == 1 else Repeated(values.reshape(-1, *quantity.shape), index.T)
+
+
+def _as_observable(name: str, fn: Callable[[Any], Any], run: Draws, point: np.ndarray) -> Observable:
+    facts, layout = run.facts, run.layout
+    port = Port(len(point), facts.scalar, all(parameter.kind in ("integer", "label") for parameter in facts.parameters))
+    port = replace(port, integer=port.integer and len(point) == len(facts.parameters))
     if labels := facts.parameters[0].labels:
-        fn = _by_label(fn, labels)
-    if layout:
-        fn = on_columns(fn, layout)
+        fn = by_label(fn, labels)
+    call = Call(on_columns(fn, layout) if layout else fn, (port,))
+    show = layout.show if layout else lambda x: f"x = {np.asarray(port.present(x)).tolist()}"
+    return observable(name, Pointwise(call, f"The derived quantity {name!r}", show), point)
 
-    def evaluate(places: np.ndarray) -> np.ndarray:
-        values = np.empty(len(places))
-        for start in range(0, len(places), BLOCK):
-            steps, who = np.divmod(places[start : start + BLOCK], walkers)
-            values[start : start + BLOCK] = [_call(fn, port.present(point), kinds) for point in points[steps, :, who]]
+
+def _spread(places: np.ndarray) -> np.ndarray:
+    return places[np.linspace(0, len(places) - 1, min(len(places), PROBES)).astype(int)]
+
+
+def _evaluate(quantity: Observable, at: Callable[[np.ndarray], np.ndarray], places: np.ndarray) -> np.ndarray:
+    values = np.empty((len(places), quantity.size))
+    count = max(BLOCK // quantity.size, 32)
+
+    def fill(function: Observable) -> np.ndarray:
+        for start in range(0, len(places), count):
+            values[start : start + count] = function(at(places[start : start + count]))
         return values
 
-    if draws * walkers < WORTH_COMPILING:
-        values = evaluate(np.arange(draws * walkers))
-    else:
-        values = _many(Call(fn, (port,)), points, evaluate)
-    values = values.reshape(draws, walkers)
-    for family, dtype in ((bool | np.bool_, bool), (numbers.Integral | np.bool_, np.int64)):
-        if all(issubclass(kind, family) for kind in kinds) and (np.abs(values) < 2**53).all():
-            whole = values.astype(dtype)
-            if (whole == values).all():
-                return whole
-    return values
-
-
-def _by_label(fn: Callable[[Any], Any], labels: tuple[Any, ...]) -> Callable[[Any], Any]:
-    return lambda index: fn(labels[index])
-
-
-def _many(call: Call, points: np.ndarray, evaluate: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    draws, _, walkers = points.shape
-    probes = np.linspace(0, draws * walkers - 1, PROBES).astype(int)
-    expected = evaluate(probes)
-    if not np.array_equal(expected, evaluate(probes), equal_nan=True):  # a random function: each draw needs its call
-        return evaluate(np.arange(draws * walkers))
-    values = _compiled(call, points)
-    if values is not None:
-        ends = np.array([values.argmin(), values.argmax(), np.isfinite(values).argmin()])
-        found, wanted = values[[*probes, *ends]], np.concatenate([expected, evaluate(ends)])
-        if np.allclose(found, wanted, rtol=1e-9, atol=1e-12 * np.median(np.abs(np.nan_to_num(wanted))), equal_nan=True):
+    if len(places) >= WORTH_COMPILING and not quantity.random:
+        with contextlib.suppress(NotCompiled), np.errstate(all="ignore"):
+            totals = fill(compiled := quantity.compiled()).sum(axis=1)
+            ends = places[[totals.argmin(), totals.argmax(), np.isfinite(totals).argmin()]]
+            compiled.require_agreement(at(np.append(_spread(places), ends)))
             return values
-    moved = np.ones((draws, walkers), bool)
-    moved[1:] = (points[1:] != points[:-1]).any(axis=1)
-    values = np.empty((draws, walkers))
-    values[moved] = evaluate(np.flatnonzero(moved))
-    last_move = np.maximum.accumulate(moved * np.arange(draws)[:, None])
-    return np.take_along_axis(values, last_move, axis=0)
-
-
-def _compiled(call: Call, points: np.ndarray) -> np.ndarray | None:
-    """None where the function does not compile or raises, since Python then gives the value or the traceback."""
-    from hastings.compile.native import compile_call
-
-    try:
-        native = compile_call(call)
-    except NotCompiled:
-        return None
-    function = BLOCK_FUNCTION(native.address)
-    draws, _, walkers = points.shape
-    values, rows = np.empty((draws, walkers)), max(1, BLOCK // walkers)
-    for start in range(0, draws, rows):
-        block, out = points[start : start + rows].transpose(1, 0, 2).copy(), values[start : start + rows]
-        if function(block.ctypes.data, None, out.ctypes.data, None, out.size, out.size, native.data):
-            return None
-    return values.reshape(-1)
-
-
-def _call(fn: Callable[[Any], Any], point: Any, kinds: set[type]) -> Any:
-    value = fn(point)
-    if type(value) not in kinds:
-        if isinstance(value, np.generic) or np.size(value) == 1 and hasattr(value, "__array__"):
-            value = np.asarray(value).flat[0]
-        if not isinstance(value, numbers.Real | np.bool_):
-            raise DensityError(
-                f"A derived quantity is one number, but the function gave {value!r} at {point}: "
-                "call derive once for each number."
-            )
-        kinds.add(type(value))
-    return value
+    return fill(quantity)

@@ -1,6 +1,8 @@
 """A run's draws by name, read from its record when they are asked for."""
 
+import difflib
 import math
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,13 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hastings.errors import InputError
+from hastings.model.observables import as_kind
 from hastings.params.layout import Layout, read_layout
 from hastings.params.variables import Angles, Constant, Variable
 from hastings.results.angles import unwrapped
-from hastings.results.facts import Facts, Parameter
+from hastings.results.facts import Facts, Observed, Parameter
 from hastings.results.record import Record
+from hastings.results.repeats import Repeated
 
 BATCH = 2**16  # values read at once: enough to repay opening a saved run's files, and few enough for the cache
+MOST_LISTED = 20
+"""Elements of a derived array that join the summary unasked. A longer one is a curve, and would drown the rest."""
+WRITTEN_OUT = 2**23
+"""Bytes up to which a derived array is handed over as a plain one."""
 
 
 class UnknownName(InputError, KeyError):
@@ -36,7 +44,7 @@ class Draws:
     def __init__(self, record: Record, facts: Facts) -> None:
         self.record = record
         self.facts = facts
-        self._derived: dict[str, np.ndarray] = {}
+        self._derived: dict[str, np.ndarray | Repeated] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached views of the record, each of which would be pickled as a copy."""
@@ -62,10 +70,26 @@ class Draws:
 
     @property
     def quantities(self) -> list[Parameter]:
-        """The parameters, then the derived quantities."""
-        kinds = {name: values.dtype.kind for name, values in self._derived.items()}
-        derived = [Parameter(name, "real" if kind == "f" else "integer") for name, kind in kinds.items()]
-        return [*self.facts.parameters, *derived]
+        """The rows of the summary: the parameters, the observed quantities, and the derived ones but for curves."""
+        short = (name for name, values in self._derived.items() if math.prod(values.shape[2:]) <= MOST_LISTED)
+        return [*self._recorded.values(), *(self.quantity(each) for name in short for each in self.columns_of(name))]
+
+    @property
+    def functions_of_state(self) -> list[str]:
+        """The names of the observed and the derived quantities."""
+        return [*self._observed, *self._derived]
+
+    def quantity(self, name: str) -> Parameter:
+        """What kind of number one column holds."""
+        if name in self._recorded:
+            return self._recorded[name]
+        if not (found := self._derived_element(name)):
+            raise self._unknown(name)
+        return Parameter(name, "real" if found[0].dtype.kind == "f" else "integer")
+
+    def points(self) -> np.ndarray:
+        """``(draws, columns, walkers)`` of all that the layout needs in order to make the user's point."""
+        return self.record.columns(0, len(self.facts.parameters))
 
     @cached_property
     def draws(self) -> np.ndarray:
@@ -73,23 +97,34 @@ class Draws:
         values = self._present(self.record.columns(0, len(self.names)).transpose(2, 0, 1))
         return values[..., 0] if self.facts.scalar else values
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        """``(walkers, draws, *shape)`` of one parameter, one element of it, or a derived quantity."""
-        if name in self._derived:
-            return self._derived[name]
+    def __getitem__(self, name: str) -> Any:
+        """``(walkers, draws, *shape)`` of a parameter, an observed or a derived quantity, or one element of any."""
+        if (values := self._derived.get(name)) is not None:
+            return np.asarray(values) if values.size * values.dtype.itemsize <= WRITTEN_OUT else values
+        if seen := self._observed.get(name):
+            values = self.record.columns(seen.column, seen.column + seen.size).transpose(2, 0, 1)
+            return as_kind(values, seen.kind).reshape(*values.shape[:2], *seen.shape)
         if self.layout and name in self._variables and name not in self._places:
             variable, place = self._variables[name], self.layout.column_places[name]
             if isinstance(variable, Constant):
                 return np.broadcast_to(variable.held, self.record.shape[::-2] + np.shape(variable.held))
             return variable.from_columns(self.record.columns(place.start, place.stop).transpose(2, 0, 1))
-        return _typed(self.column(name).T, self.facts.parameters[self._places[name]])
+        return _typed(self.column(name).T, self.quantity(name))
 
     def __contains__(self, name: str) -> bool:
-        return name in self._derived or name in self._places or name in self._variables
+        wholes = (self._derived, self._observed, self._variables)
+        return any(name in each for each in (self._places, *wholes)) or self._derived_element(name) is not None
 
     def columns_of(self, name: str) -> list[str]:
         """The rows of the summary that a name stands for."""
+        if name in self._derived:
+            return Variable(name, self._derived[name].shape[2:]).column_names
+        if name in self._observed:
+            return Variable(name, self._observed[name].shape).column_names
         return self._variables[name].column_names if name in self._variables else [name]
+
+    def columns_named(self, names: str | Iterable[str]) -> list[str]:
+        return [column for name in ([names] if isinstance(names, str) else names) for column in self.columns_of(name)]
 
     def on_line(self, name: str) -> np.ndarray:
         """``column``, with an angle unwrapped about its mean."""
@@ -97,13 +132,35 @@ class Draws:
 
     def column(self, name: str) -> np.ndarray:
         """``(draws, walkers)`` as it is stored: numbers, with a label as its index."""
+        if name in self._places:
+            return self._read(self._places[name])
+        if not (found := self._derived_element(name)):
+            raise self._unknown(name)
+        values, k = found
+        return (values.element(k) if isinstance(values, Repeated) else values).T
+
+    def _derived_element(self, name: str) -> tuple[np.ndarray | Repeated, int] | None:
+        """The derived quantity that has a column of this name, and the column's place in its flattened value."""
         if name in self._derived:
-            return self._derived[name].T
-        if name not in self._places:
-            raise UnknownName(
-                f"The run has no quantity {name!r}: it has {[*(self._variables or self.names), *self._derived]}."
+            return (self._derived[name], 0) if self._derived[name].ndim == 2 else None
+        parsed = re.fullmatch(r"(.*)\[(\d+(?:,\d+)*)\]", str(name), re.DOTALL)
+        if not parsed or (values := self._derived.get(parsed[1])) is None:
+            return None
+        try:
+            return values, int(np.ravel_multi_index(tuple(map(int, parsed[2].split(","))), values.shape[2:]))
+        except (ValueError, TypeError):
+            return None
+
+    def _unknown(self, name: str) -> UnknownName:
+        if name in self:
+            parts = self.columns_of(name)
+            return UnknownName(
+                f"{name!r} is {f'an array: name an element, such as {parts[0]!r}' if parts else 'fixed'}."
             )
-        return self._read(self._places[name])
+        names = list(dict.fromkeys([*(self._variables or self.names), *self.functions_of_state]))
+        near = "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(str(name), names, 1))
+        listed = f"{names[:MOST_LISTED]}" + f" and {len(names) - MOST_LISTED:,} more" * (len(names) > MOST_LISTED)
+        return UnknownName(f"The run has no quantity {name!r}: it has {listed}.{near}")
 
     @cached_property
     def log_density(self) -> np.ndarray:
@@ -131,7 +188,23 @@ class Draws:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {name: j for j, name in enumerate(self.names)}
+        """Of each named column in the record."""
+        places = {name: j for j, name in enumerate(self.names)}
+        for seen in self.facts.observed:
+            places |= {name: j for j, name in enumerate(self.columns_of(seen.name), seen.column)}
+        return places
+
+    @cached_property
+    def _recorded(self) -> dict[str, Parameter]:
+        found = {each.name: each for each in self.facts.parameters}
+        for seen in self.facts.observed:
+            kind: Any = "real" if seen.kind == "real" else "integer"
+            found |= {name: Parameter(name, kind) for name in self.columns_of(seen.name)}
+        return found
+
+    @cached_property
+    def _observed(self) -> dict[str, Observed]:
+        return {each.name: each for each in self.facts.observed}
 
     @cached_property
     def _variables(self) -> dict[str, Variable]:
@@ -152,7 +225,7 @@ class Draws:
                 yield quantity, np.require(self.on_line(quantity.name), float, ["C", "W"])
                 continue
             if place not in held:
-                held = range(place, min(place + len(batch), len(self._places)))
+                held = range(place, min(place + len(batch), self.record.shape[1]))
                 batch[: len(held)] = self.record.columns(held.start, held.stop).transpose(1, 0, 2)
             yield quantity, batch[place - held.start]
 

@@ -1,5 +1,6 @@
 """All that is known of a run besides its draws. Every field is plain data, so it can be saved as JSON."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +12,20 @@ class Parameter:
     name: str
     kind: Literal["real", "integer", "lattice", "label"] = "real"
     labels: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A function of the state that was recorded at each draw, flattened, from ``column`` of the record on."""
+
+    name: str
+    shape: tuple[int, ...]
+    kind: Literal["real", "integer", "boolean"]
+    column: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,7 @@ class Facts:
     compiled: bool
     scalar: bool = False
     blob_shapes: tuple[tuple[int, ...], ...] = ()
+    observed: tuple[Observed, ...] = ()
     thin: int = 1
     warmup: int = 0
     evaluations: int = 0

@@ -39,7 +39,7 @@ def shown(summary: Summary) -> tuple[list[str], str]:
 
 def quantity(run: Draws, summary: Summary, name: str) -> Quantity:
     values = np.array(run.on_line(name), float, order="C")
-    parameter = next(parameter for parameter in run.quantities if parameter.name == name)
+    parameter = run.quantity(name)
     if not (finite := np.isfinite(values)).all():
         values[~finite] = np.median(values[finite]) if finite.any() else 0
     np.clip(values, -HUGE, HUGE, out=values)  # a runaway would overflow an axis

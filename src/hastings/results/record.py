@@ -1,6 +1,6 @@
 """Where kept draws lie: a table of ``(draws, columns, walkers)`` floats.
 
-The columns are the parameters, then the log-density, then the flattened blobs.
+The columns are the parameters, then the log-density, then the flattened blobs, and last the observed quantities.
 """
 
 from dataclasses import dataclass

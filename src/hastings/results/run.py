@@ -24,10 +24,12 @@ from hastings.diagnostics.tails import (
 )
 from hastings.diagnostics.verdict import Verdict, judge
 from hastings.errors import InputError
+from hastings.params.variables import Variable
 from hastings.results.angles import circular
 from hastings.results.coverage import describe_search, uncovered
 from hastings.results.draws import Draws
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
+from hastings.results.observed import excused
 from hastings.results.pinned import pinned_integers
 from hastings.results.record import Record
 from hastings.results.summary import Summary, printable
@@ -103,7 +105,7 @@ class Run(Draws):
 
     @property
     def ess(self) -> float:
-        """The smallest bulk effective sample size of any parameter."""
+        """The smallest bulk effective sample size of any parameter or observed quantity."""
         return self._verdict.ess
 
     def shortfall(self, ess: float) -> float:
@@ -125,7 +127,7 @@ class Run(Draws):
         for name, found in self._judged.examinations.items():
             place = self._places[name]
             is_long = found.tail.has_mean and found.tail.index > WORTH_PROBING and name not in self._bounded
-            if is_long and self.facts.parameters[place].kind == "real":
+            if is_long and place < len(point) and self.facts.parameters[place].kind == "real":
                 points = np.tile(point, (4, 1))
                 points[:, place] = probe_values(found.quantiles)
                 indices[name] = index_by_probes(log_density(points))
@@ -136,30 +138,38 @@ class Run(Draws):
         probed._estimates.clear()
         return probed
 
-    def summary(self) -> Summary:
-        """Estimates and diagnostics of each parameter and derived quantity. It prints as a table."""
+    def summary(self, names: str | Sequence[str] | None = None) -> Summary:
+        """Estimates and diagnostics of these, or of every quantity but a long derived array. It prints as a table."""
         draws, _, walkers = self.record.shape
+        quantities = self.quantities if names is None else list(map(self.quantity, self.columns_named(names)))
         examinations, room = self._verdict.examinations, workspace(draws * walkers)
-        wanted = [quantity for quantity in self.quantities if quantity.name not in self._estimates]
+        wanted = [quantity for quantity in quantities if quantity.name not in self._estimates]
         for quantity, values in self._in_turn(wanted):
             found = examinations.get(quantity.name) or examine(values, quantity.kind, room)
             found = replace(found, tail=self._tail(quantity.name, values, found))
             figures = _labelled(estimate(values, quantity.kind, found, room), quantity)
             turn = self._turns.get(quantity.name)
             self._estimates[quantity.name] = circular(figures, values, *turn) if turn else figures
-        estimates = {quantity.name: self._estimates[quantity.name] for quantity in self.quantities}
+        estimates = {quantity.name: self._estimates[quantity.name] for quantity in quantities}
         blamed = (name for name, found in examinations.items() if found.problems)
-        return Summary(estimates, tuple(self.problems), frozenset([*blamed, *self._derived]))
+        foremost = frozenset([*blamed, *self.functions_of_state])
+        return Summary(estimates, tuple(self.problems), foremost, frozenset(estimates.keys() - self.names))
 
-    def derive(self, name: str, fn: Callable[[Any], Any]) -> np.ndarray:
-        """``fn(x)`` at every draw, as ``(walkers, draws)``. It joins the summary, the plots and ``run[name]``."""
+    def derive(self, name: str, fn: Callable[[Any], Any]) -> Any:
+        """``fn(x)`` at every draw, as ``(walkers, draws, *shape)``. It joins the summary, plots and ``run[name]``."""
         from hastings.results.derive import derive
 
-        if not isinstance(name, str) or name in self.names or name in self._variables:
-            raise InputError(f"A derived quantity cannot be called {name!r}: give a string that names no parameter.")
-        self._derived[name] = derive(fn, self.record, self.facts, self.layout).T
-        self._estimates.pop(name, None)
-        return self._derived[name]
+        if not isinstance(name, str) or (name in self and name not in self._derived):
+            raise InputError(f"A derived quantity cannot be called {name!r}: give a string that names nothing else.")
+        values, old = derive(name, fn, self), self.columns_of(name) if name in self._derived else []
+        if taken := [
+            each for each in Variable(name, values.shape[2:]).column_names if each in self and each not in old
+        ]:
+            raise InputError(f"A derived quantity cannot be called {name!r}, since the run already has {taken[0]!r}.")
+        self._derived[name] = values
+        for column in old:
+            self._estimates.pop(column, None)
+        return self[name]
 
     def plot(self, kind: str | None = None, names: str | Sequence[str] | None = None) -> "Figure":
         """A figure of kind ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"`` or all."""
@@ -215,9 +225,10 @@ class Run(Draws):
     def _judged(self) -> Verdict:
         constant = self.facts.extras.get("constant", ())  # such as the energy of hard spheres
         constant = {*constant, *pinned_integers(self)}
-        judged = (parameter for parameter in self.facts.parameters if parameter.name not in constant)
+        judged = (parameter for parameter in self._recorded.values() if parameter.name not in constant)
         columns = ((parameter.name, parameter.kind, values) for parameter, values in self._in_turn(judged))
         verdict = judge(columns, len(self._places), map(self._read, [len(self.names)]))
+        verdict = excused(verdict, (each for name in self._observed for each in self.columns_of(name)), self.column)
         return replace(verdict, shared=(*verdict.shared, *uncovered(self, verdict.ess)))
 
     @cached_property
@@ -230,7 +241,7 @@ class Run(Draws):
             return Weight()
         if name in (probed := self.facts.extras.get("tail_index", ())):
             return known_weight(probed[name])
-        if len(self._places) == 1 and name in self._places and found.tail.has_mean and found.tail.index > 0.4:
+        if self.names == [name] and found.tail.has_mean and found.tail.index > 0.4:
             by_slope = weight_by_slope(values, self.log_density.T, found.quantiles)
             return found.tail if by_slope.has_sd else by_slope
         return found.tail

@@ -17,12 +17,14 @@ MOST_ROWS, WORST_ROWS = 50, 20  # a table longer than a screen gives way to its 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(Mapping[str, Estimate]):
-    """An ``Estimate`` for each parameter and derived quantity, by name."""
+    """An ``Estimate`` for each parameter, and each observed or derived quantity, by name."""
 
     estimates: dict[str, Estimate]
     problems: tuple[str, ...] = ()
     foremost: frozenset[str] = frozenset()
-    """Shown before any other: those that the verdict blames, and the derived quantities."""
+    """Shown before any other: those that the verdict blames, and the observed and derived numbers."""
+    hindmost: frozenset[str] = frozenset()
+    """Unless foremost, shown after any other: the elements of observed and derived arrays."""
 
     def __getitem__(self, name: str) -> Estimate:
         return self.estimates[name]
@@ -40,9 +42,9 @@ class Summary(Mapping[str, Estimate]):
     def worst(self, count: int = WORST_ROWS) -> "Summary":
         """Those that the verdict blames and the derived ones, then those of smallest ESS, in their usual order."""
 
-        def standing(name: str) -> tuple[bool, float]:
+        def standing(name: str) -> tuple[int, float]:
             size = min(self[name].ess_bulk, self[name].ess_tail)
-            return name not in self.foremost, 0 if math.isnan(size) else size
+            return 0 if name in self.foremost else 1 + (name in self.hindmost), 0 if math.isnan(size) else size
 
         chosen = set(heapq.nsmallest(count, self, standing))
         return replace(self, estimates={name: estimate for name, estimate in self.items() if name in chosen})

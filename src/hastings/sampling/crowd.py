@@ -21,6 +21,7 @@ from hastings.results.run import Run
 from hastings.sampling import account
 from hastings.sampling.checking import check_compiled
 from hastings.sampling.checkpoint import Checkpoint
+from hastings.sampling.observing import Observer
 from hastings.sampling.process import Tick
 from hastings.sampling.request import Request
 from hastings.sampling.restarts import better_cuts, cut_again
@@ -39,6 +40,8 @@ class CrowdProcess:
         self.columns = (
             len(space.layout.column_names if space.layout else space.names) + request.described.density.rows[2]
         )
+        self._observer = Observer(request.observables)
+        self.columns += self._observer.width
         self._asked = request
         self._recut: dict[str, np.ndarray] = {}
         """Once angles have been cut elsewhere: the new bounds, the starts, and the calls until then."""
@@ -48,7 +51,7 @@ class CrowdProcess:
         self._now: Checkpoint | None = None
 
     def identity(self) -> dict[str, Any]:
-        return self._asked.identity() | {"compile": self._compiling}
+        return self._asked.identity() | self._observer.identity() | {"compile": self._compiling}
 
     def warm_up(self, tick: Tick) -> None:
         while not (self._runner and self._now):
@@ -65,6 +68,7 @@ class CrowdProcess:
             else:
                 self._end_warm_up(warm, cost)
             self._journal = {}
+        self._observer.compile(self.in_python, self._now.crowd.state[: self.request.program.space.dim])
 
     def _end_warm_up(self, warm: Warm, cost: Ledger) -> None:
         """If the mass straddles an angle's cut, warm up once more with the cut elsewhere."""
@@ -111,23 +115,27 @@ class CrowdProcess:
         assert self._runner and self._now
         now, thin = self._now, self.request.thin
         done, checked = now.crowd.step - now.warmup, now.checked
-        steps = min(self._runner.steps_for(self._plan, self.walkers), len(out) * thin - done % thin)
+        room = min(len(out), self._observer.most_draws)
+        steps = min(self._runner.steps_for(self._plan, self.walkers), room * thin - done % thin)
         filled = (done % thin + steps) // thin
-        layout, columns = self.request.program.space.layout, out
+        space, whole = self.request.program.space, out
+        layout, columns = space.layout, (out := whole[:, : self.columns - self._observer.width])
         if layout and not layout.is_plain:
             out = np.empty((len(out) if filled == len(out) else filled + 1, self._runner.model.width, self.walkers))
         crowd, tally, cost = self._runner.advance(self._plan, now.crowd, steps, out[:filled], done, thin, False)
         if layout and out is not columns:
             _record(layout, out[:filled], columns[:filled])
+        self._observer.fill(out[:filled, : space.dim], whole[:filled])
         if filled == len(out) and done + steps >= CHECK_GROWTH * checked:
             check_compiled(self._runner.model, self._plan, crowd, out, self.request.seed, 1 / CHECK_GROWTH)
+            self._observer.check(out[:, : space.dim])
             checked = done + steps
         self._now = replace(now, crowd=crowd, tally=now.tally + tally, cost=now.cost + cost, checked=checked)
         return filled
 
     def state(self) -> dict[str, np.ndarray]:
         arrays = self._now.arrays() if self._now else {f"journal-{key}": each for key, each in self._journal.items()}
-        arrays |= self._recut
+        arrays |= self._recut | self._observer.state()
         arrays["in_python"] = np.array(sorted(self.in_python), np.int64)
         return arrays | (self._signature.state() if self._signature else {})
 
@@ -140,9 +148,11 @@ class CrowdProcess:
         runner, seen = self._start_runner(), self._now.crowd.state if self._now else self._journal.get(SEEN)
         if not self._signature.confirm(state, runner, seen, kept=self._now is not None):
             self._journal, self._now = {}, self._now and _evaluated_again(self._now, runner)
+        self._observer.restore(state)
 
     def facts(self) -> Facts:
         facts, said = self._facts(), self._signature.remarks if self._signature else Remarks()
+        facts = replace(facts, observed=self._observer.facts(self.columns))
         return replace(facts, problems=(*facts.problems, *said.problems), notes=(*facts.notes, *said.notes))
 
     def _facts(self) -> Facts:

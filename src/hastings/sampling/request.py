@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hastings.execution.runner import Backend
 from hastings.model.density import Described
 from hastings.model.model import Model
+from hastings.model.observables import Observable
 from hastings.moves.compositions import describe
 from hastings.moves.program import Program
 
@@ -29,6 +30,7 @@ class Request:
     """None for a run that is not saved."""
     audit: bool
     extras: dict[str, Any]
+    observables: tuple[Observable, ...] = ()
 
     @property
     def functions(self) -> tuple[Any, ...]:

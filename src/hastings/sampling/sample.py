@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from hastings.model.agreement import Disagreement
 from hastings.model.compiling import warn_slow
 from hastings.model.density import describe_density
 from hastings.model.model import Model
+from hastings.model.observables import read_observe
 from hastings.model.space import Space
 from hastings.moves.binding import bind_call
 from hastings.results.run import Run
@@ -42,6 +44,7 @@ def sample(
     kwargs: Mapping[str, Any] | None = None,
     bounds: Any = None,
     names: str | Sequence[str] | None = None,
+    observe: Mapping[str, Callable[..., Any]] | None = None,
     move: Any = None,
     walkers: int | None = None,
     gradient: Callable[..., Any] | bool | None = None,
@@ -67,6 +70,8 @@ def sample(
         init: A scalar, one point, or one point for each walker.
         bounds: ``(low, high)`` for each parameter, or one pair for all. The function is never called outside them.
         names: Of the parameters.
+        observe: Functions of one state, by name, which may return arrays. Each is recorded at every draw, read as
+            ``run[name]``, and judged by the verdict. One with further required parameters gets ``args`` too.
         move: A move or a bare proposal. Left out, ``moves.Fitted()`` searches for modes and tunes itself.
         walkers: How many independent chains step together: 32, or one for each point of ``init``.
         gradient: Left out, the compiler makes one if the move asks for it. False uses none. A function of
@@ -97,6 +102,7 @@ def sample(
     def start(seed: int) -> CrowdProcess:
         backend = _backend(executor, threads)
         model = {"log_density": log_density, "args": args, "kwargs": kwargs or {}, "move": move, "gradient": gradient}
+        model |= {"observe": observe} if observe else {}
         signature = _signature(path, model | ({"init": init} if isinstance(init, Mapping) else {}), trust_changes)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed, gradient, vectorized)
         site = program.site
@@ -105,6 +111,8 @@ def sample(
         request = Request(
             program, described, site.walkers, warmup, float(search), thin, seed, backend, signature, audit, extras
         )
+        observables = read_observe(observe, program.space, program.start[0], site.args, site.kwargs)
+        request = replace(request, observables=observables)
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
         return processes[-1]

@@ -97,7 +97,8 @@ def _parse(saved: dict[str, Any]) -> Manifest:
         values[name] = tuple(kind(*(entry[field.name] for field in fields(kind))) for entry in saved[name])
     manifest = Manifest(**values)
     blobs = sum(map(math.prod, manifest.facts["blob_shapes"]))
-    if manifest.columns != len(manifest.facts["parameters"]) + 1 + blobs:
+    ends = (each["column"] + math.prod(each["shape"]) for each in manifest.facts.get("observed", ()))
+    if manifest.columns != max([len(manifest.facts["parameters"]) + 1 + blobs, *ends]):
         raise ValueError(f"its {manifest.columns} columns do not fit its parameters")
     for segment in manifest.segments:
         counts = (segment.draws, segment.offset, manifest.columns, manifest.walkers)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
+from hastings.results.facts import Facts, Ladder, Mode, Observed, Parameter, Part
 
 _TAGS: dict[str, Callable[[Any], Any]] = {
     "$float": float,
@@ -34,7 +34,7 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): encode(item) for key, item in value.items()}
-    if isinstance(value, Parameter | Part | Mode | Ladder):
+    if isinstance(value, Parameter | Observed | Part | Mode | Ladder):
         return encode(vars(value))
     if isinstance(value, Fraction):
         return {"$fraction": [value.numerator, value.denominator]}
@@ -67,8 +67,8 @@ def encode_facts(facts: Facts) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 def decode_facts(saved: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Facts:
     fields = _decode(saved, tuple)
     fields["extras"] = _decode(saved["extras"], list) | dict(arrays)
-    for name, kind in (("parameters", Parameter), ("parts", Part), ("modes", Mode)):
-        fields[name] = tuple(_build(kind, each) for each in fields[name])
+    for name, kind in (("parameters", Parameter), ("observed", Observed), ("parts", Part), ("modes", Mode)):
+        fields[name] = tuple(_build(kind, each) for each in fields.get(name, ()))
     fields["ladder"] = fields["ladder"] and _build(Ladder, fields["ladder"])
     return _build(Facts, fields)
 
