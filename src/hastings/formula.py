@@ -84,7 +84,9 @@ def parse(text: str, *, log: bool) -> Formula:
         for j, variable in enumerate(variables)
     ]
     source = "\n    ".join(["def log_density(point):", *reads, *writer.lines, f"return {result}\n"])
-    return Formula(_define(source), names)
+    function = _define(source)
+    vars(function)["__formula__"] = f"The {'log-' * log}density {text}"  # for the report
+    return Formula(function, names)
 
 
 def _tree(text: str) -> ast.expr:

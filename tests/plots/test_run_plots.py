@@ -103,3 +103,77 @@ def test_the_report_stands_alone_with_the_verdict_first(tmp_path):
 
 def test_a_run_with_no_draws_has_a_report(tmp_path):
     assert "no draws yet" in Page(run_of({"x": X[:, :0]}).report(tmp_path / "run.html")).words
+
+
+def test_the_banner_and_the_table_give_the_same_r_hat():
+    for odd in (X + np.linspace(0, 1, 16)[:, None], X * np.geomspace(1, 4, 16)[:, None]):
+        run = run_of({"x": odd})
+        assert f"R-hat {run.summary()['x'].r_hat:.3f}," in run.problems[0]
+
+
+LONG = [f"amplitude_of_the_{which}_harmonic_in_the_northern_detector" for which in ("first", "second")]
+
+
+@pytest.mark.filterwarnings("error")  # Matplotlib warns of each letter that it cannot draw
+def test_long_and_non_latin_names_are_told_apart_and_given_whole(tmp_path):
+    names = [*LONG, "温度", "湿度", "θ₁"]
+    run = run_of({name: ar1(4, 100, seed=k) for k, name in enumerate(names)})
+    figure = run.plot("corner")
+    figure.canvas.draw()
+    labels = [label.get_text() for label in figure.axes[0].get_xticklabels()]
+    assert len(set(labels)) == 5 and "first" in labels[0] and "second" in labels[1] and labels[4] == "θ₁"
+    assert f"#2  {LONG[1]}" in [each.get_text() for each in figure.texts]
+    page = run.report(tmp_path / "run.html").read_text(encoding="utf-8")
+    assert all(f">{name}</h3>" in page for name in names) and f"<dt>#1</dt><dd>{LONG[0]}</dd>" in page
+
+
+@pytest.mark.filterwarnings("ignore::hastings.ConvergenceWarning")
+def test_the_call_in_a_report_repeats_its_run(tmp_path):
+    def model(p, centre):
+        return -0.5 * (p["a"] - centre) ** 2
+
+    step = hs.moves.Metropolis(hs.proposals.Student(0.3, df=4), on="b")
+    move = hs.moves.Mixture(hs.proposals.Gaussian(np.array([0.5, 2.0])), step, weights=[1, 3])
+    init = {"a": hs.params.Real(0.1, high=np.inf, low=-4), "b": stats.gamma(2, scale=3)}
+    options = {"walkers": 4, "warmup": 10, "draws": 30, "thin": 2, "search": False, "compile": False}
+    run = hs.sample(model, init, (0.25,), move=move, path=tmp_path / "first", **options)
+    (tmp_path / "first").rename(tmp_path / "moved")
+    words = Page(hs.load(tmp_path / "moved").report(tmp_path / "run.html")).words
+    assert f"model, in {__file__}, line" in words and "df=4" in words
+    call = words[words.index("hs.sample(") :].replace("moved", "again")
+    again = eval(call, {"hs": hs, "np": np, "stats": stats, "model": model})
+    np.testing.assert_array_equal(again.draws, run.draws)
+    assert again.path == tmp_path / "again"
+
+
+def test_truths_are_marked_where_they_lie_on_the_corner_plot():
+    run = run_of({"a": X, "b": 10 + ar1(16, 400, seed=1), "c": ar1(16, 400, seed=2)})
+    (axes,) = run.plot("corner", truths={"b": 10, "c": 50}).axes
+    (lines,) = (each for each in axes.collections if each.get_label() == "truths")
+    ticks = dict(zip((each.get_text() for each in axes.get_xticklabels(minor=True)), axes.get_xticks(minor=True)))  # noqa: B905
+    assert [segment[0, 0] for segment in lines.get_segments()[:2]] == pytest.approx([ticks["10"]] * 2)
+    assert [line.get_marker() for line in axes.lines] == [">"]  # c's is far above its draws
+    assert run.plot("marginal", "b", truths=[0, 9.5, None]).axes[0].lines[0].get_xdata() == [9.5, 9.5]
+    for truths, message in [([1, 2], "2 values"), ({"d": 1}, "no quantity 'd'"), ({"a": [1, 2]}, "needs 1 number")]:
+        with pytest.raises(hs.HastingsError, match=message):
+            run.plot("corner", truths=truths)
+
+
+def test_the_bands_are_the_curves_quantiles_with_the_data_on_them():
+    run, t = run_of({"a": X}), np.array([2.0, 0.0, 1.0, 3.0])
+    curve = run.derive("line", lambda x: 1 + x[0] * t)
+    (axes,) = run.plot("band", "line", x=t, data=([0.5, 1.5], [1.0, 2.0], 0.25)).axes
+    expected = np.quantile(curve[..., t.argsort()], [0.5, 0.16, 0.84, 0.025, 0.975], axis=(0, 1))
+    np.testing.assert_allclose(axes.lines[0].get_data(), [np.sort(t), expected[0]])
+    for band, edges in zip(axes.collections, (expected[1:3], expected[3:]), strict=False):
+        np.testing.assert_allclose(np.unique(band.get_paths()[0].vertices[:, 1]), np.unique(edges))
+    np.testing.assert_array_equal(axes.collections[2].get_segments()[1], [[1.5, 1.75], [1.5, 2.25]])
+    np.testing.assert_array_equal(run.plot("band", "line", t, t + 1).axes[0].lines[1].get_data(), [t, t + 1])
+    for name, options, message in [
+        ("a", {}, "one axis"),
+        ("lime", {}, "Did you mean 'line'"),
+        ("line", {"x": t[:3]}, "4 points"),
+        ("line", {"data": (t, t[:2])}, r"x \(4,\), y \(2,\)"),
+    ]:
+        with pytest.raises(hs.HastingsError, match=message):
+            run.plot("band", name, **options)

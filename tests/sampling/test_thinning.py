@@ -23,6 +23,6 @@ def test_a_run_that_fills_its_memory_thins_itself_as_if_it_had_been_told_to():
 
 
 def test_what_no_thinning_could_fit_asks_for_a_path_before_it_starts(tmp_path):
-    with pytest.raises(hs.TooLargeError, match="path="):
+    with pytest.raises(hs.HastingsError, match="path="):
         hs.sample(normal, [0.0, 0.0], ess=7000, **OPTIONS)
     assert hs.sample(normal, [0.0, 0.0], ess=7000, path=tmp_path, **OPTIONS).facts.thin == 1

@@ -21,6 +21,7 @@ class ModelFile:
     kwargs: Mapping[str, Any] | None = None
     bounds: Any = None
     names: Any = None
+    observe: Any = None
     move: Any = None
     vectorized: bool = False
 

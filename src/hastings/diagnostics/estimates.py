@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hastings.diagnostics.autocorrelation import mixing, split, split_rhat
-from hastings.diagnostics.examine import QUANTILES, Examination, tail_ess
-from hastings.diagnostics.ranks import folded_scores
+from hastings.diagnostics.autocorrelation import mixing, split
+from hastings.diagnostics.examine import QUANTILES, Examination, r_hat, tail_ess
 from hastings.diagnostics.sums import PLAIN, SQUARE, moments
 
 
@@ -19,9 +18,11 @@ class Estimate:
     mean: float = math.nan
     sd: float = math.nan
     q5: float = math.nan
+    q16: float = math.nan
     q25: float = math.nan
     median: float = math.nan
     q75: float = math.nan
+    q84: float = math.nan
     q95: float = math.nan
     mcse_mean: float = math.nan
     mcse_sd: float = math.nan
@@ -50,8 +51,7 @@ def estimate(values: np.ndarray, kind: str, found: Examination, room: np.ndarray
     if halves is not None:
         low, *_, high = found.quantiles
         figures["ess_tail"] = tail_ess(halves, low, high) if math.isnan(found.ess_tail) else found.ess_tail
-        # R-hat of the distance from the median sees walkers that differ in spread.
-        figures["r_hat"] = max(found.rhat_bulk, split_rhat(folded_scores(halves, found.split_median, room)))
+        figures["r_hat"] = r_hat(halves, found.rhat_bulk, found.split_median, room)
     else:
         figures["note"] = f"no ESS or R-hat: {_REASONS[found.problems[0].kind]}"
         if not values.size or not np.isfinite(values).all():
@@ -63,6 +63,7 @@ def estimate(values: np.ndarray, kind: str, found: Examination, room: np.ndarray
     if kind != "label":
         quantiles = found.quantiles or np.quantile(values, QUANTILES).tolist()
         figures |= dict(zip(("q5", "q25", "median", "q75", "q95"), quantiles, strict=True))
+        figures["q16"], figures["q84"] = np.quantile(values, [0.16, 0.84]).tolist()
         figures |= _moments(values, halves, quantiles[2], np.abs(values).max() if halves is None else found.largest)
     if not found.tail.has_sd:
         lost = ("sd", "mcse_sd", "mcse_mean") if found.tail.has_mean else ("mean", "sd", "mcse_sd", "mcse_mean")

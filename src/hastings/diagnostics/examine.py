@@ -1,16 +1,16 @@
 """The checks on one quantity's draws. They run inside the sampling loop, so they do only what the verdict needs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from hastings.diagnostics import tails
-from hastings.diagnostics.autocorrelation import Mixing, mixing, split
+from hastings.diagnostics.autocorrelation import Mixing, mixing, split, split_rhat
 from hastings.diagnostics.holding import Holding, holding, period
 from hastings.diagnostics.problems import SENTENCES, Problem
-from hastings.diagnostics.ranks import normal_scores, quantile, scores_at
+from hastings.diagnostics.ranks import folded_scores, normal_scores, quantile, scores_at, workspace
 from hastings.diagnostics.sums import BELOW, SIZE, moments
 
 MIN_DRAWS = 4
@@ -61,7 +61,10 @@ def examine(values: np.ndarray, kind: str, room: np.ndarray, allowance: float = 
     ess_tail = math.nan if ample else tail_ess(halves, quantiles[0], quantiles[-1])
 
     held = holding(values)
-    found = [*_shortages(values, bulk.ess, ess_tail, held), *_disagreements(values, bulk, spread, allowance)]
+    found = [*_shortages(values, bulk.ess, ess_tail, held)]
+    found += _disagreements(
+        values, bulk, spread, allowance, lambda: r_hat(halves, bulk.rhat, split_median, workspace(values.size))
+    )
     if held.changes == values.size - values.shape[1]:
         found += periodic(values)
     tail = tails.Weight()
@@ -81,6 +84,11 @@ def examine(values: np.ndarray, kind: str, room: np.ndarray, allowance: float = 
         found += _unresolved(ascending, quantiles)
     found.sort(key=lambda problem: list(SENTENCES).index(problem.kind))
     return Examination(tuple(found), bulk.ess, ess_tail, bulk.rhat, quantiles, tail, largest, split_median)
+
+
+def r_hat(halves: np.ndarray, bulk: float, median: float, room: np.ndarray) -> float:
+    """The one that is reported. That of the distance from the median sees walkers that differ in spread."""
+    return max(bulk, split_rhat(folded_scores(halves, median, room)))
 
 
 def periodic(states: np.ndarray) -> Iterator[Problem]:
@@ -152,7 +160,9 @@ def _sigmas(allowance: float) -> float:
     return math.sqrt(5**2 + 2 * allowance)
 
 
-def _disagreements(values: np.ndarray, bulk: Mixing, spread: Mixing | None, allowance: float) -> Iterator[Problem]:
+def _disagreements(
+    values: np.ndarray, bulk: Mixing, spread: Mixing | None, allowance: float, reported: Callable[[], float]
+) -> Iterator[Problem]:
     """Even in a perfect chain the halves' means vary, by τ/length of the variance. Only more than that counts."""
     draws, walkers = values.shape
     freedom = 2 * walkers - 1
@@ -162,7 +172,7 @@ def _disagreements(values: np.ndarray, bulk: Mixing, spread: Mixing | None, allo
         expected = series.inner_time / (draws // 2)
         if series.disagreement > 0.02 + chance * expected:  # 0.02 is an R-hat of 1.01
             settled = draws > 10_000 * series.inner_time and series.ess < 4 * walkers
-            detail = f"R-hat {series.rhat:.3f}, where chance explains {math.sqrt(1 + expected):.3f}"
+            detail = f"R-hat {reported():.3f}, where chance explains {math.sqrt(1 + expected):.3f}"
             yield Problem("disagree", detail, math.inf if settled else 2)
             return
     # A few walkers astray in a large crowd hardly move R-hat.

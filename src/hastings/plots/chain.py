@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from hastings.plots.style import EXACT, GRID, INK, MUTED, SAMPLED, SERIES, dress, figure, text
+from hastings.plots.lettering import text
+from hastings.plots.style import EXACT, GRID, INK, MUTED, SAMPLED, SERIES, dress, figure
 
 SHADES = LinearSegmentedColormap.from_list("shades", ["white", SAMPLED, "#12304f"])
 MOST_NUMBERED = 8

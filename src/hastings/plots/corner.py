@@ -10,7 +10,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from hastings.plots.draws import Quantity
-from hastings.plots.style import GRID, INK, MUTED, SAMPLED, text
+from hastings.plots.lettering import text
+from hastings.plots.style import EXACT, GRID, INK, MUTED, SAMPLED
 
 MOST_DRAWS, MOST_WITH_TICKS = 100_000, 8
 PIXELS, GUTTER = 60, 4  # of one cell in the image
@@ -25,14 +26,17 @@ class Binned:
     labels: tuple[object, ...]
     edges: np.ndarray
     bins: np.ndarray
+    truth: float | None
+    quoted: str
 
 
-def binned(quantity: Quantity) -> Binned:
+def binned(quantity: Quantity, name: str) -> Binned:
     values = quantity.values
     kept = values[:: -(-values.size // MOST_DRAWS)][:, :MOST_DRAWS].ravel()
     edges = quantity.edges(30 if len(kept) > 5000 or quantity.discrete else 15)
     bins = np.searchsorted(edges, kept, "right") - 1 - (kept == edges[-1])
-    return Binned(quantity.name, quantity.labels, edges, np.where(bins < len(edges) - 1, bins, -1))
+    bins = np.where(bins < len(edges) - 1, bins, -1)
+    return Binned(name, quantity.labels, edges, bins, quantity.truth, quantity.quoted)
 
 
 def corner(axes: Axes, quantities: Sequence[Binned]) -> None:
@@ -55,10 +59,16 @@ def corner(axes: Axes, quantities: Sequence[Binned]) -> None:
     axes.add_collection(LineCollection(frames, colors=GRID, linewidths=0.7, clip_on=False))
     axes.spines[:].set_visible(False)
 
+    _mark_truths(axes, quantities)
+    axes.set(xlim=(0, len(image)), ylim=(0, len(image)))
+
     detailed = count <= MOST_WITH_TICKS
+    for k, cell in enumerate(quantities if detailed else ()):
+        place = k * pitch + 1, (count - 1 - k) * pitch + PIXELS + 1.5
+        axes.text(*place, cell.quoted, color=INK, size=8, verticalalignment="bottom")
     for axis, cells in ((axes.xaxis, list(enumerate(quantities))), (axes.yaxis, list(enumerate(quantities[:0:-1])))):
         axis.remove_overlapping_locs = False
-        axis.set_ticks([k * pitch + PIXELS / 2 for k, _ in cells], [text(cell.name, 16) for _, cell in cells])
+        axis.set_ticks([k * pitch + PIXELS / 2 for k, _ in cells], [cell.name for _, cell in cells])
         marks = [(k * pitch + at * PIXELS, label) for k, cell in cells if detailed for at, label in _marks(cell)]
         axis.set_ticks([at for at, _ in marks], [label for _, label in marks], minor=True)
         room = 10 + 4.6 * max(len(label) for _, label in marks) if marks else 3
@@ -68,6 +78,24 @@ def corner(axes: Axes, quantities: Sequence[Binned]) -> None:
     if detailed:
         for label in axes.get_yticklabels():
             label.set(rotation=90, verticalalignment="center")
+
+
+def _mark_truths(axes: Axes, quantities: Sequence[Binned]) -> None:
+    """Lines through each known value. One that lies beyond the draws gets an arrowhead at that edge instead."""
+    count, pitch, lines = len(quantities), PIXELS + GUTTER, []
+    for k, cell in enumerate(quantities):
+        if cell.truth is None:
+            continue
+        share, bottom = (cell.truth - cell.edges[0]) / (cell.edges[-1] - cell.edges[0]), (count - 1 - k) * pitch
+        if 0 <= share <= 1:
+            x, y = k * pitch + share * PIXELS, bottom + share * PIXELS
+            lines += [[(x, row * pitch), (x, row * pitch + PIXELS)] for row in range(count - k)]
+            lines += [[(column * pitch, y), (column * pitch + PIXELS, y)] for column in range(k)]
+        else:
+            x, head = k * pitch + (PIXELS - 3 if share > 1 else 3), ">" if share > 1 else "<"
+            axes.plot(x, bottom + PIXELS / 2, head, color=EXACT, markersize=6)
+    if lines:
+        axes.add_collection(LineCollection(lines, colors=EXACT, linewidths=1.1, label="truths"))
 
 
 def _joint(down: Binned, across: Binned) -> np.ndarray:

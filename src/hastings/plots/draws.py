@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from hastings.plots.style import EXACT, GRID, MUTED, SAMPLED, SERIES, dress, text
+from hastings.plots.lettering import text
+from hastings.plots.style import EXACT, GRID, MUTED, SAMPLED, SERIES, dress
 
 TRACE_POINTS, MOST_BARS, MOST_RANKED = 400, 60, 32
 
@@ -21,6 +22,7 @@ TRACE_POINTS, MOST_BARS, MOST_RANKED = 400, 60, 32
 @dataclass(frozen=True, eq=False)
 class Quantity:
     name: str
+    """As it is to be drawn."""
     values: np.ndarray
     """``(draws, walkers)``, finite."""
     autocorrelation: np.ndarray
@@ -29,6 +31,11 @@ class Quantity:
     heavy_tailed: bool = False
     law: Mapping[str, Any] | None = None
     """The exact ``density`` at each ``x``, or the probabilities of a discrete law."""
+    truth: float | None = None
+    quoted: str = ""
+    """Its median and 68% interval."""
+    finite: bool = True
+    """Whether its draws were so to begin with."""
 
     @cached_property
     def ascending(self) -> np.ndarray:
@@ -72,10 +79,12 @@ def trace(axes: Axes, quantity: Quantity) -> None:
     if quantity.heavy_tailed:  # one wild draw would flatten all the rest
         first, last = quantity.edges(1)[[0, -1]]
         axes.set_ylim(max(2 * first - last, low.min()), min(2 * last - first, high.max()))
+    if quantity.truth is not None:
+        axes.axhline(quantity.truth, color=EXACT, linewidth=1.2)
     _ticks(axes.xaxis, 4, integer=True)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     _value_ticks(axes.yaxis, quantity)
-    dress(axes, text(quantity.name, 26), "draw")
+    dress(axes, quantity.name, "draw")
 
 
 def marginal(axes: Axes, quantity: Quantity) -> None:
@@ -97,11 +106,15 @@ def marginal(axes: Axes, quantity: Quantity) -> None:
         axes.plot(law["x"], law["density"], style, color=EXACT, linewidth=1.4, markersize=3.5, label="exact")
         axes.margins(y=0.25)
         axes.legend(frameon=False, fontsize=8, loc="upper right", ncols=2, handlelength=1, columnspacing=1, borderpad=0)
+    if quantity.truth is not None:
+        axes.axvline(quantity.truth, color=EXACT, linewidth=1.2)
+        margin = 0.03 * (ends[1] - ends[0])
+        ends = min(ends[0], quantity.truth - margin), max(ends[1], quantity.truth + margin)
     axes.set(xlim=ends, ylim=(0, None))
     _value_ticks(axes.xaxis, quantity)
     _ticks(axes.yaxis, 3)
     axes.ticklabel_format(axis="y", scilimits=(-2, 4))
-    dress(axes, text(quantity.name, 26), "", "probability" if quantity.discrete else "density")
+    dress(axes, quantity.name, "", "probability" if quantity.discrete else "density")
 
 
 def ranks(axes: Axes, quantity: Quantity) -> None:
@@ -118,7 +131,7 @@ def ranks(axes: Axes, quantity: Quantity) -> None:
     axes.set(xlim=(0, 1), ylim=(-reach, reach))
     axes.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
     _ticks(axes.yaxis, 4, symmetric=True)
-    dress(axes, text(quantity.name, 26), "rank", "walker's excess")
+    dress(axes, quantity.name, "rank", "walker's excess")
 
 
 def autocorrelation(axes: Axes, quantity: Quantity) -> None:
@@ -132,7 +145,7 @@ def autocorrelation(axes: Axes, quantity: Quantity) -> None:
     axes.set(xlim=(0, max(last, 1)), ylim=(min(-0.1, correlations[lags].min() - 0.05), 1.05))
     _ticks(axes.xaxis, 4, integer=True)
     _ticks(axes.yaxis, 3)
-    dress(axes, text(quantity.name, 26), "lag", "autocorrelation")
+    dress(axes, quantity.name, "lag", "autocorrelation")
 
 
 PANELS: dict[str, Callable[[Axes, Quantity], None]] = {

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from hastings.plots.lettering import lend_fonts
+
 INK, MUTED, GRID = "#1f2933", "#616e7c", "#e4e7eb"
 SAMPLED, EXACT = "#2f6fb0", "#d1495b"
 SERIES = (SAMPLED, "#e08a1e", "#2a9d78", "#8a5fbf", EXACT, MUTED)
@@ -14,6 +16,10 @@ SERIES = (SAMPLED, "#e08a1e", "#2a9d78", "#8a5fbf", EXACT, MUTED)
 
 class _Figure(Figure):
     """Made without pyplot, so it needs no display, is safe on any thread and is freed like any other object."""
+
+    def draw(self, renderer: Any) -> None:
+        lend_fonts(self)
+        super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := BytesIO(), format="png")
@@ -28,7 +34,7 @@ def figure(width: float, height: float, layout: Any = "constrained") -> Figure:
 
 
 def dress(axes: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> Axes:
-    """Quiet spines and ticks, and a title on the left. Pass users' words through ``text`` first."""
+    """Quiet spines and ticks, and a title on the left. Pass users' words through ``lettering.text`` first."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color("#9aa5b1")
     axes.tick_params(color="#9aa5b1", labelcolor=MUTED, labelsize=8, length=3)
@@ -38,11 +44,3 @@ def dress(axes: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> Ax
     axes.set_xlabel(xlabel, color=INK, size=9)
     axes.set_ylabel(ylabel, color=INK, size=9)
     return axes
-
-
-def text(label: object, longest: int = 32) -> str:
-    """A user's label as Matplotlib will draw it letter for letter: on one line, cut if long, and never as TeX."""
-    letters = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    if len(letters) > longest:
-        letters = letters[: longest - 1 - longest // 4] + "…" + letters[len(letters) - longest // 4 :]
-    return letters.replace("$", r"\$")

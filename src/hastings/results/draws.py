@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from hastings.errors import InputError
 from hastings.model.observables import as_kind
 from hastings.params.layout import Layout, read_layout
-from hastings.params.variables import Angles, Constant, Variable
+from hastings.params.variables import Angles, Constant, Variable, wrap
 from hastings.results.angles import unwrapped
 from hastings.results.facts import Facts, Observed, Parameter
 from hastings.results.record import Record
@@ -40,6 +41,9 @@ class Jumps(NamedTuple):
 
 class Draws:
     """The part of a ``Run`` that judges nothing. Files and figures are made from it."""
+
+    path: Path | None = None
+    """The folder that it is saved in."""
 
     def __init__(self, record: Record, facts: Facts) -> None:
         self.record = record
@@ -129,6 +133,13 @@ class Draws:
     def on_line(self, name: str) -> np.ndarray:
         """``column``, with an angle unwrapped about its mean."""
         return unwrapped(self.column(name), *self._turns[name]) if name in self._turns else self.column(name)
+
+    def nearest_turn(self, name: str, value: float) -> float:
+        """Where a value lies on the line of ``on_line``."""
+        if name not in self._turns:
+            return value
+        (low, high), middle = self._turns[name], float(np.median(self.on_line(name)))
+        return float(wrap(value, middle - (high - low) / 2, high - low))
 
     def column(self, name: str) -> np.ndarray:
         """``(draws, walkers)`` as it is stored: numbers, with a label as its index."""

@@ -26,6 +26,12 @@ class Repeated(NDArrayOperatorsMixin):
         """``(walkers, draws)`` of one number, counted through the flattened value."""
         return self.distinct.reshape(len(self.distinct), -1)[:, k][self.index]
 
+    def mean(self, axis: Any = None, dtype: Any = None, out: Any = None, **options: Any) -> Any:
+        """The mean over all draws needs nothing written out."""
+        if axis != (0, 1) or dtype is not None or out is not None or options:
+            return np.asarray(self).mean(axis, dtype, out, **options)
+        return np.tensordot(np.bincount(self.index.ravel()) / self.index.size, self.distinct, 1)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("A derived array cannot be read without a copy.")

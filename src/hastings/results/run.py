@@ -13,6 +13,7 @@ import numpy as np
 
 from hastings.diagnostics.estimates import Estimate, estimate
 from hastings.diagnostics.examine import Examination, examine
+from hastings.diagnostics.problems import listing
 from hastings.diagnostics.ranks import workspace
 from hastings.diagnostics.tails import (
     WORTH_PROBING,
@@ -171,11 +172,29 @@ class Run(Draws):
             self._estimates.pop(column, None)
         return self[name]
 
-    def plot(self, kind: str | None = None, names: str | Sequence[str] | None = None) -> "Figure":
-        """A figure of kind ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"`` or all."""
-        from hastings.results.figures import plot
+    def plot(
+        self,
+        kind: str | None = None,
+        names: str | Sequence[str] | None = None,
+        x: Any = None,
+        data: Any = None,
+        *,
+        truths: Any = None,
+    ) -> "Figure":
+        """A figure of kind ``"trace"``, ``"marginal"``, ``"ranks"``, ``"autocorrelation"``, ``"corner"`` or all.
 
-        return plot(self, self.summary(), kind, names)
+        ``truths`` marks known values: a dict by name, or one for each quantity. The kind ``"band"`` draws the median
+        and the 68% and 95% bands of one curve against ``x``, with ``data`` as ``(x, y)`` or ``(x, y, error)``.
+        """
+        from hastings.results import figures
+
+        if (truths is not None) if kind == "band" else (x is not None or data is not None):
+            raise InputError('x= and data= belong to the kind "band", and truths= to the others.')
+        if kind == "band":
+            return figures.band(self, names, x, data)
+        if names is not None:
+            figures.require_room(names := self.columns_named(names))
+        return figures.plot(self, self.summary(names), kind, names is not None, truths)
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write one self-contained HTML file: the verdict, the summary, the figures, and how to repeat the run."""
@@ -184,11 +203,26 @@ class Run(Draws):
         Path(path).write_text(page(self, self.summary(), self.describe(), self.details()), encoding="utf-8")
         return Path(path)
 
-    def to_arviz(self) -> Any:
-        """The groups ``posterior`` and ``sample_stats``: an ``xarray.DataTree``, or ArviZ 0's ``InferenceData``."""
+    def to_arviz(self, log_likelihood: str | Sequence[str] | None = None) -> Any:
+        """An ``xarray.DataTree``, or ArviZ 0's ``InferenceData``.
+
+        ``log_likelihood`` names a derived or observed array with a term for each datum, which ``az.loo`` then reads.
+        """
         from hastings.results.export import to_arviz
 
-        return to_arviz(self)
+        return to_arviz(self, [log_likelihood] if isinstance(log_likelihood, str) else list(log_likelihood or ()))
+
+    def to_pandas(self, names: str | Sequence[str] | None = None) -> Any:
+        """A ``DataFrame`` with a row for each draw, indexed by walker and draw. Its columns are the summary's rows."""
+        from hastings.results.export import to_pandas
+
+        return to_pandas(self, names)
+
+    def to_getdist(self, names: str | Sequence[str] | None = None) -> Any:
+        """A ``getdist.MCSamples``, with a chain for each walker and the parameters' limits."""
+        from hastings.results.export import to_getdist
+
+        return to_getdist(self, names)
 
     def describe(self) -> str:
         draws, _, walkers = self.record.shape
@@ -206,6 +240,9 @@ class Run(Draws):
             lines.append(f"Mode {number}: weight {mode.weight:.3f} at ({place})")
         if self.ladder:
             lines.append(f"Tempering: {len(self.ladder.betas)} temperatures, {self.ladder.round_trips:,} round trips")
+        listed = {each.name for each in self.quantities}
+        if curves := [name for name in self._derived if self.columns_of(name)[0] not in listed]:
+            lines.append(f"Too long for the table: {listing(curves)}. See run.summary({curves[0]!r}).")
         return lines + describe_search(self.facts) + self.notes
 
     def __repr__(self) -> str:

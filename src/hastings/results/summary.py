@@ -9,6 +9,7 @@ from typing import Any
 
 from hastings.diagnostics.estimates import Estimate
 from hastings.diagnostics.problems import listing
+from hastings.results.optional import optional
 
 HEADINGS = ("", "mean", "± error", "sd", "5%", "median", "95%", "bulk ESS", "tail ESS", "R-hat")
 LISTED_STATES = 12
@@ -38,6 +39,12 @@ class Summary(Mapping[str, Estimate]):
     def to_dict(self) -> dict[str, dict[str, Any]]:
         """Strict JSON: a figure that has no meaning is ``None``, and states are keyed by their text."""
         return plain({name: vars(estimate) for name, estimate in self.items()})
+
+    def to_pandas(self) -> Any:
+        """A ``DataFrame`` with a row for each quantity."""
+        rows = [{key: each[key] for key in each.keys() if key != "frequencies"} for each in self.values()]  # noqa: SIM118
+        pandas = optional("pandas", "to_pandas")
+        return pandas.DataFrame(rows, pandas.Index(list(self), name="name"))
 
     def worst(self, count: int = WORST_ROWS) -> "Summary":
         """Those that the verdict blames and the derived ones, then those of smallest ESS, in their usual order."""
@@ -123,6 +130,15 @@ def plain(value: Any) -> Any:
 def printable(text: str) -> str:
     """Control characters spelt out, so that a name cannot steer a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def quoted(estimate: Estimate) -> str:
+    """The median, and how far the 84% and 16% quantiles lie from it."""
+    above, below = estimate.q84 - estimate.median, estimate.median - estimate.q16
+    if not math.isfinite(above + below):
+        return ""
+    width = 10 * (min(above, below) or max(above, below))
+    return f"{_number(estimate.median, width)} +{_number(above, width)} −{_number(below, width)}"
 
 
 def _cells(estimate: Estimate) -> list[str]:

@@ -27,7 +27,11 @@ def _parameters(space: Space) -> tuple[Parameter, ...]:
 
 def _about_space(space: Space) -> dict[str, Any]:
     if not (layout := space.layout):
-        return {"bounded": [space.names[j] for j in np.flatnonzero(space.high - space.low < np.inf)]}
+        limited = np.flatnonzero(np.isfinite([space.low, space.high]).any(axis=0))
+        return {
+            "bounded": [space.names[j] for j in np.flatnonzero(space.high - space.low < np.inf)],
+            "limits": {space.names[j]: [space.low.item(j), space.high.item(j)] for j in limited},
+        }
     bounded = np.array(layout.column_names)[np.concatenate([each.bounded for each in layout.free])]
     return {"bounded": bounded.tolist(), "layout": layout.to_plain()}
 

@@ -68,7 +68,7 @@ def drive(
                 sink.require_room_for(ess or DEFAULT_ESS)
             with interrupts.held(terminate=path is not None), Progress(progress) as bar:
                 run = _Loop(process, sink, bar, result, None if draws else thin).run(draws, ess, budget)
-            converged = run.converged
+            run.path, converged = sink.path, run.converged
     if not converged:
         # Whoever pressed Ctrl-C should not wait for a verdict on gigabytes of draws.
         problems = "".join(f"\n- {problem}" for problem in ([INTERRUPTED] if run.facts.interrupted else run.problems))

@@ -21,6 +21,7 @@ from hastings.moves.binding import bind_call
 from hastings.results.run import Run
 from hastings.sampling.crowd import CrowdProcess
 from hastings.sampling.loop import DEFAULT_ESS, count, drive
+from hastings.sampling.recipe import describe_call
 from hastings.sampling.request import Request
 from hastings.targets import Target
 
@@ -92,6 +93,7 @@ def sample(
         audit: Whether to check the parts of the move that the user wrote before trusting them.
         compile: False runs every function in Python, for a debugger or a ``print``.
     """
+    call = describe_call(sample, locals())
     walkers, warmup, thin = count(walkers, "walkers", 1), count(warmup, "warmup", 0), count(thin, "thin", 1)
     threads = count(threads, "threads", 1)
     if not isinstance(search, numbers.Real | np.bool_) or not 0 <= search <= MOST_SEARCH:
@@ -107,7 +109,7 @@ def sample(
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed, gradient, vectorized)
         site = program.site
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
-        extras = _exact_law(log_density, program.space)
+        extras = _exact_law(log_density, program.space) | {"call": call}
         request = Request(
             program, described, site.walkers, warmup, float(search), thin, seed, backend, signature, audit, extras
         )

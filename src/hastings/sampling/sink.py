@@ -1,6 +1,7 @@
 """Where the loop puts draws: the contract, and the sink that keeps them in memory."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +22,10 @@ class Sink(Protocol):
     """Kept so far, for each walker."""
     goal: int
     """The draws that the loop is working towards, or 0. It is saved with each commit."""
+
+    @property
+    def path(self) -> Path | None:
+        """The folder, if it saves the run."""
 
     @property
     def seed(self) -> int | None:
@@ -51,7 +56,7 @@ class Sink(Protocol):
 
 
 class MemorySink:
-    seed, due = None, False
+    seed, due, path = None, False, None
 
     def __init__(self) -> None:
         self.draws = self.goal = 0

@@ -32,7 +32,9 @@ def load(path: str | os.PathLike[str], *, salvage: bool = False) -> Run:
     facts = replace(facts, interrupted=facts.interrupted or saved.draws < max(saved.goal, 1))
     name = _KINDS.get(str(facts.extras.get("result")))
     kind = getattr(importlib.import_module("hastings.particles.run"), name) if name else Run
-    return kind(open_record(folder, saved, draws), facts)
+    run = kind(open_record(folder, saved, draws), facts)
+    run.path = folder
+    return run
 
 
 def as_folder(path: str | os.PathLike[str]) -> Path:

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +45,10 @@ class DiskSink:
             self._thread.shutdown()
         finally:
             self._folder.close()
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
 
     @property
     def seed(self) -> int | None:
