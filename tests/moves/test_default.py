@@ -46,11 +46,12 @@ def test_a_thin_curved_ridge_gets_both_and_resumes(tmp_path):
     )
 
 
-def test_two_modes_that_no_ellipse_fits_in_40_dimensions():
+@pytest.mark.parametrize("start", [0.0, 12.0])
+def test_two_modes_that_no_ellipse_fits_in_40_dimensions(start):
     def log_density(x):
         return np.logaddexp(np.sum(x - np.exp(x)), np.log(3) + np.sum(x - 12 - np.exp(x - 12)))
 
-    run = hs.sample(log_density, np.zeros(40), seed=1)
+    run = hs.sample(log_density, np.full(40, start), seed=1)
     assert run.converged and len(run.modes) == 2
     assert_mean(run.draws[..., 0] > 5, 0.75)
 

@@ -1,7 +1,7 @@
 """Runs the search for modes on warm-up's trials, and says what it found."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,6 +26,8 @@ _SURVEY_STARTS = 4
 _SPARE_TURNS = 8
 """In the search, a compiled call may loop so many times as long as at the start. A longer one counts as -inf."""
 _WEIGHING_POINTS = 128
+_RELEASE_STEPS = 24
+"""In which walkers must come home from a hint. A run is many times as long."""
 _NOT_SEARCHED = "There was no search for modes, so the run describes the mass near init, and may have missed the rest."
 
 
@@ -43,17 +45,28 @@ class Searcher:
         with self.searching(held):
             return find_modes(self._surface(held, on), starts, self.effort, self._rng, symmetric=on is None)
 
-    def glance(self, points: np.ndarray) -> tuple[Glance, Remarks]:
-        """At a large model whose walkers are at these points."""
+    def glance(
+        self, points: np.ndarray, plan: Plan | None = None, ascend: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> tuple[Glance, Remarks]:
+        """At a large model whose walkers are at these points. What ``plan`` can reach by itself is left out."""
         space = self._trials.model.space
         if not self.effort:
-            return Glance(0, np.zeros((2, space.dim), bool), (), points[:0]), Remarks(notes=(_NOT_SEARCHED,))
+            nothing = Glance(0, np.zeros((2, space.dim), bool), (), points[:0], points[:0])
+            return nothing, Remarks(notes=(_NOT_SEARCHED,))
         self._whole_searched = True
         with self.searching(points[0]):
-            seen = glance(self._surface(points[0], None), points, self._rng)
+            seen = glance(surface := self._surface(points[0], None), points, self._rng, ascend)
+        if plan:
+            spread = np.maximum(surface.places(points).std(axis=0), np.finfo(float).tiny ** 0.25)
+            seen = seen.less_what_joins(partial(self._release, plan), lambda x: surface.places(x) / spread)
         problems = (describe_improper(space, seen.improper),) if seen.improper.any() else ()
         search = {"calls": self._calls, "axes": seen.axes, "peaked": len(seen.peaked)}
         return seen, Remarks(problems, facts={"search": search})
+
+    def _release(self, plan: Plan, points: np.ndarray) -> np.ndarray:
+        crowd = Crowd.seeded(np.vstack([points.T, self._trials.evaluate(points).T]), self._rng)
+        paths = self._trials.walk(plan, crowd, _RELEASE_STEPS, _RELEASE_STEPS, seen=False)[1]
+        return paths[:, : points.shape[1]].transpose(0, 2, 1)
 
     def _surface(self, held: np.ndarray, on: tuple[int, ...] | None) -> Surface:
         model, block = self._trials.model, list(range(len(held)) if on is None else on)

@@ -4,6 +4,7 @@ must go between the modes that the other explores. Warm-up chooses from counts a
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from hastings.moves.fitted.fit import Fit
 from hastings.moves.fitted.move import Fitted
 from hastings.moves.fitted.start import first_fit
 from hastings.moves.fitted.tails import Tails, fit_tails, probe_tails, tail_remarks, time_stays
+from hastings.moves.hamiltonian import descent
 from hastings.moves.hamiltonian.adapter import HamiltonianAdapter
+from hastings.moves.hamiltonian.chart import Chart
 from hastings.moves.hamiltonian.move import Hamiltonian
 from hastings.proposals.base import Site
 from hastings.search.glance import MOST_UNGLANCED
@@ -188,7 +191,9 @@ def _start_large(pilot: PilotRun, site: Site) -> Adapter:
     hamiltonian = HamiltonianAdapter(site).start(pilot)
     if pilot.steps == 0:
         return hamiltonian
-    seen, remarks = pilot.searcher.glance(pilot.points)
+    seen, remarks = pilot.searcher.glance(
+        pilot.points, pilot.plan(hamiltonian.tuning()), partial(_ascend, pilot, hamiltonian.dynamics.geometry.chart)
+    )
     if seen.calls_for_search:
         return _start_small(pilot, site, np.vstack([pilot.points[:2], seen.hints[:MOST_HINTS]]))
     remarks, axes = remarks + hamiltonian.remarks, seen.peaked
@@ -207,3 +212,20 @@ def _start_large(pilot: PilotRun, site: Site) -> Adapter:
     if pilot.steps is None:
         pilot.walk(both.tuning(), JOINT_STEPS, 1)
     return both
+
+
+def _ascend(pilot: PilotRun, chart: Chart, points: np.ndarray) -> np.ndarray:
+    """Up the gradient from ``(n, dim)`` points, as far as the height at which the walkers are.
+
+    It climbs in units of their spread, with each step kept short, since a far slope says little of what lies ahead.
+    """
+    crowd = chart.positions(pilot.points.T)
+    unit = crowd.std(axis=1, keepdims=True) + 1e-150
+
+    def objective(scaled: np.ndarray, _: object = None) -> tuple[np.ndarray, np.ndarray]:
+        values, gradients = chart.differentiate(pilot.trials, chart.states(unit * scaled, points.T))
+        return values, unit * gradients
+
+    goal, starts = float(np.median(objective(crowd / unit)[0])), chart.positions(points.T) / unit
+    ends = descent.climb(objective, starts, np.arange(len(points)), np.ones(len(unit)), np.arange(len(unit)), goal)[0]
+    return chart.states(unit * ends, points.T).T

@@ -5,6 +5,7 @@ scans along the axes through one walker. Up to ``MOST_SEARCHED`` coordinates it 
 and a few short climbs from far away. Whatever it sees is left to the full search.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,9 +30,17 @@ _FAINT_PEAK = 70.0
 _MIRRORS, _TESTED_MIRRORS, _MIRROR_CLIMBS = 1000, 256, 4
 _FAR, _FARTHEST_LOG = np.array([8.0, -8.0, 30.0, -30.0]), 3.0
 """The far climbs start so many sd out in every coordinate, though less where a bound is mapped away."""
+_CHEAPER_BY_GRADIENT = 4
+"""With a gradient, there are so many times as many."""
 _ROUNDS = (12, 24, 48)
 """Of a climb's stages. It goes on to the next only while a valley parts it from the walkers."""
-_MOST_HOMES = 32
+_MOST_HOMES, _MOST_FAR_HINTS = 32, 4
+_MOST_RELEASED = 32
+"""Peaks along axes. With more, it is no use to ask whether each has a way round its valley."""
+_COPIES, _NEARLY_HOME = 4, 0.25
+"""So many walkers are released at each hint. Most must come back to within this share of the way."""
+
+_Map = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +53,38 @@ class Glance:
     """The axes that are rugged, or have another peak that may matter."""
     hints: np.ndarray
     """``(n, dim)`` points that lie beyond a valley."""
+    homes: np.ndarray
+    """For each hint, a point in the mass. It differs in one coordinate alone if the hint is a peak along that axis."""
 
     @property
     def calls_for_search(self) -> bool:
         return bool(self.peaked or len(self.hints)) and self.hints.shape[1] <= MOST_SEARCHED
 
+    def less_what_joins(self, walk: _Map, standardise: _Map) -> "Glance":
+        """Without the hints from which walkers soon come home: many a valley has a way round it.
 
-def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> Glance:
-    """``points`` are the walkers'. Where not every axis can be searched, those at the two ends of the vector come
-    first, since users put there the few parameters that are not one of many alike."""
+        A peak that is left quickly is, by detailed balance, also entered as often as its mass needs. ``walk`` gives
+        the ``(steps, walkers, dim)`` paths from some points, and ``standardise`` puts points in units of the mass.
+        """
+        if not len(self.hints):
+            return self
+        hints, homes = np.repeat(self.hints, _COPIES, axis=0), np.repeat(self.homes, _COPIES, axis=0)
+        paths = walk(hints)
+        way, gone = standardise(hints) - standardise(homes), standardise(paths) - standardise(homes)
+        back = ((gone * way).sum(axis=2) < _NEARLY_HOME * (way**2).sum(axis=1)).any(axis=0)
+        apart, differs = back.reshape(-1, _COPIES).mean(axis=1) <= 0.5, self.hints != self.homes
+        on_axis = differs.sum(axis=1) == 1
+        cleared = differs[on_axis].any(axis=0) & ~differs[on_axis & apart].any(axis=0)
+        peaked = tuple(axis for axis in self.peaked if not cleared[axis])
+        return replace(self, peaked=peaked, hints=self.hints[apart], homes=self.homes[apart])
+
+
+def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator, ascend: _Map | None = None) -> Glance:
+    """``points`` are the walkers', and ``ascend`` takes others up the gradient to their height.
+
+    Where not every axis can be searched, those at the two ends of the vector come first, since users put there the
+    few parameters that are not one of many alike.
+    """
     base, widths, dim = points[0], points.std(axis=0), surface.space.dim
     widths = np.where(widths > 0, widths, 1.0)
     from_an_end = np.minimum(np.arange(dim), np.arange(dim)[::-1])
@@ -60,8 +92,8 @@ def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> Gl
     surface.measure_noise(base)
     falloff = follow_rays(surface.log_density, surface.space, base, widths, rng, axes)
     if falloff.improper.any():
-        return Glance(len(axes), falloff.improper, (), points[:0])
-    top, peaked = surface.log_density(base[None])[0], []
+        return Glance(len(axes), falloff.improper, (), points[:0], points[:0])
+    top, peaked, peaks = surface.log_density(base[None])[0], [], [points[:0]]
     for some in np.array_split(axes, min(-(-len(axes) * _CALLS_EACH * dim // _BATCH_NUMBERS), len(axes))):
         grids = {j: first_grid(falloff.low[j], falloff.high[j], base[j], widths[j], 2, rng) for j in some.tolist()}
         for scan in scan_axes(surface.log_density, base, top, grids, surface.noise, 0):
@@ -69,13 +101,17 @@ def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> Gl
             log_slopes = surface.transforms.apply(along(base, scan.axis, scan.grid))[1][:, scan.axis]
             mapped = replace(scan, values=np.nan_to_num(scan.values - log_slopes, nan=-np.inf, neginf=-np.inf))
             others = mapped.other_peaks(base[scan.axis], _DEEP_VALLEY + 4 * surface.noise)
-            if scan.rugged or (scan.values[others] > top - _FAINT_PEAK).any():
+            others = others[scan.values[others] > top - _FAINT_PEAK]
+            if scan.rugged or len(others):
                 peaked.append(scan.axis)
-    hints = _hints(surface, points, rng) if dim <= MOST_SEARCHED else points[:0]
-    return Glance(len(axes), falloff.improper, tuple(sorted(peaked)), hints)
+            if not scan.rugged and sum(map(len, peaks)) + len(others) <= _MOST_RELEASED:
+                peaks.append(along(base, scan.axis, scan.grid[others]))
+    far, near = _hints(surface, points, rng, ascend) if dim <= MOST_SEARCHED else points[:0], np.vstack(peaks)
+    homes = np.repeat([np.median(points, axis=0), base], [len(far), len(near)], axis=0)
+    return Glance(len(axes), falloff.improper, tuple(sorted(peaked)), np.vstack([far, near]), homes)
 
 
-def _hints(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _hints(surface: Surface, points: np.ndarray, rng: np.random.Generator, ascend: _Map | None) -> np.ndarray:
     places, space = surface.places(points), surface.space
     middle, spread = np.median(places, axis=0), np.maximum(places.std(axis=0), 1e-300)
     centre, typical = surface.points(middle), np.median(surface.heights(places))
@@ -87,18 +123,22 @@ def _hints(surface: Surface, points: np.ndarray, rng: np.random.Generator) -> np
     best = best[values[best] > -np.inf]
     mirrored = beyond_valleys(surface, images[best], values[best], centre, _DEEP_VALLEY)[0]
 
-    offsets = _FAR[:, None] * spread * np.repeat(rng.normal(size=(len(_FAR) // 2, space.dim)), 2, axis=0)
+    reaches = np.tile(_FAR, _CHEAPER_BY_GRADIENT if ascend else 1)[:, None]
+    directions = np.repeat(rng.normal(size=(len(reaches) // 2, space.dim)), 2, axis=0)
+    directions[: len(_FAR) * bool(ascend)] = 1.0  # parameters of one kind often shift together
+    offsets = reaches * spread * directions
     offsets = np.where(surface.transforms.kind > 0, offsets.clip(-_FARTHEST_LOG, _FARTHEST_LOG), offsets)
     starts, frames = np.vstack([surface.places(mirrored[:_MIRROR_CLIMBS]), middle + offsets]), np.diag(spread)
-    for rounds in _ROUNDS:
+    starts = surface.places(ascend(surface.points(starts))) if ascend else starts
+    for rounds in (0,) if ascend else _ROUNDS:
         tops = climb(surface.heights, starts, frames, rounds, enough=typical)
         tops = [top for top in tops if _is_parted(surface, surface.points(top.place), np.vstack([centre, points]))]
         if not tops:
             break
         starts, frames = np.array([top.place for top in tops]), np.array([top.frame for top in tops])
     # A mode's top is half a unit for each coordinate above its draws. One that is e times as wide has it so far below.
-    places = [top.place for top in tops if top.height > typical - space.dim / 2]
-    return surface.points(np.reshape(places, (-1, space.dim)))
+    heavy = [top.place for top in tops if top.height > typical - space.dim / 2][:_MOST_FAR_HINTS]
+    return surface.points(np.reshape(heavy, (-1, space.dim)))
 
 
 def _is_parted(surface: Surface, x: np.ndarray, homes: np.ndarray) -> bool:

@@ -43,12 +43,21 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def climb(
-    objective: Objective, start: np.ndarray, walkers: np.ndarray, widths: np.ndarray, mapped: np.ndarray
+    objective: Objective,
+    start: np.ndarray,
+    walkers: np.ndarray,
+    widths: np.ndarray,
+    mapped: np.ndarray,
+    goal: float = np.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where the walkers end, and the scales that their steps showed. One that gained little stays where it was."""
+    """Where the walkers end, and the scales that their steps showed. One that gained little stays where it was.
+
+    Where the mass is known to lie at a log-density of ``goal``, a climb goes on to that, however little it gains.
+    """
     size, n = start.shape
     x, (value, gradient) = start.copy(), objective(start, walkers)
     first, recent, enough = value.copy(), np.full((PATIENCE, n), -np.inf), LEAST_GAIN * (size + 2)
+    enough = enough if goal == np.inf else LEAST_GAIN
     variances = widths**2  # the walkers share the shape of the first inverse Hessian, and each has a factor of its own
     factor = FIRST_STEP * np.sqrt(size / _dot(gradient, variances[:, None] * gradient))
     active, reach, history = np.isfinite(factor) & (value > -np.inf), np.ones(n), deque[tuple](maxlen=MEMORY)
@@ -70,6 +79,7 @@ def climb(
         x, value, gradient = x + step, np.where(better, new_value, value), np.where(better, new_gradient, gradient)
         reach = np.where(better, 1.0, reach / SHRINKAGE)
         active &= (value - recent[0] > enough) & (reach > float(SHRINKAGE) ** -MOST_BACKTRACKS) & np.isfinite(factor)
+        active &= value < goal
     known = np.isfinite(factor) & (factor > 0)
     scales = np.sqrt(variances * np.median(factor[known])) if known.any() and history else widths
     return np.where(value - first > enough, x, start), scales
