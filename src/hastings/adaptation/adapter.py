@@ -74,6 +74,8 @@ class Adapter:
     """Whether it has nothing to learn from the windows, and so is not shown them."""
     explores: bool = False
     """Whether ``start`` may move the walkers. Such an adapter starts before the rest, and gets a full crowd."""
+    jumps: bool = False
+    """Whether its move will step straight between the discrete states that ``after_search`` shows it."""
 
     def tuning(self) -> Tuning:
         return {}
@@ -86,6 +88,10 @@ class Adapter:
         return self
 
     def after_window(self, window: Window) -> "Adapter":
+        return self
+
+    def after_search(self, points: np.ndarray) -> "Adapter":
+        """Where discrete states came to rest once they were heated and cooled again, as ``(n, dim)``."""
         return self
 
     def heated(self, factor: float) -> "Adapter":

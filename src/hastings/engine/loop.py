@@ -8,7 +8,7 @@ from hastings.engine.accept import accepts
 from hastings.engine.block import ABORTED, INFINITE, OK, OUTSIDE, Block, copy_row, fill_row
 from hastings.engine.calls import call_live, gather, scatter, select
 from hastings.engine.layout import Tile, aim, block_of, tile_of
-from hastings.engine.plan import BARKER, CHOOSE, FORCED, SWAP
+from hastings.engine.plan import BARKER, CHOOSE, FORCED, KEEP, SWAP
 from hastings.engine.pointers import address_of, at, invoke
 from hastings.engine.streams import fill_uniform
 from hastings.jit import cached, helper, inline
@@ -63,6 +63,9 @@ def run_steps(
                     continue
                 if operation.action == SWAP:
                     _swap(operation, tile, mine, n)
+                    continue
+                if operation.action == KEEP:
+                    _keep_best(tile, n)
                     continue
                 replica = tile.state[operation.replica * tile.width : (operation.replica + 1) * tile.width]
                 x, ids, x_streams, count = replica, tile.ids, tile.streams, n
@@ -217,6 +220,15 @@ def _choose(operation: Any, tile: Tile, chosen: np.ndarray, n: int) -> None:
     for edge in at(operation.params, operation.param_count - 1, np.float64):
         for w in range(n):
             chosen[w] += u[w] > edge
+
+
+@inline
+def _keep_best(tile: Tile, n: int) -> None:
+    state, dim, width = tile.state, tile.dim, tile.width
+    for w in range(n):
+        if state[dim, w] > state[width + dim, w]:
+            for j in range(width):
+                state[width + j, w] = state[j, w]
 
 
 @inline

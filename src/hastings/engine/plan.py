@@ -1,4 +1,4 @@
-"""What one step does, as operations of three kinds, and as the table of them that the step loop interprets."""
+"""What one step does, as operations of four kinds, and as the table of them that the step loop interprets."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from hastings.engine.block import Kernel
 
-METROPOLIS, BARKER, FORCED, CHOOSE, SWAP = range(5)
+METROPOLIS, BARKER, FORCED, CHOOSE, SWAP, KEEP = range(6)
 
 ROW = np.dtype(
     [(name, np.int64) for name in ("action", "propose", "correct", "screen", "tally", "tally_rows", "replica", "calls")]
@@ -83,7 +83,14 @@ class Swap:
         return len(self.betas)
 
 
-Operation = Update | Choice | Swap
+@dataclass(frozen=True, eq=False)
+class KeepBest:
+    """The second replica, which makes no steps, takes the state of the first wherever that has a higher log-density."""
+
+    params, tally_rows = np.empty(0), 0
+
+
+Operation = Update | Choice | Swap | KeepBest
 
 
 def map_updates(change: Callable[[Update], Update], operations: Sequence[Operation]) -> list[Operation]:
@@ -162,7 +169,7 @@ class Plan:
                 fields |= {"action": operation.rule, "screen": operation.screen, "calls": operation.calls}
                 fields |= {"replica": operation.replica, "beta": operation.beta, "repeats": operation.repeats}
             else:
-                fields["action"] = CHOOSE if isinstance(operation, Choice) else SWAP
+                fields["action"] = {Choice: CHOOSE, Swap: SWAP, KeepBest: KEEP}[type(operation)]
             rows.append(tuple(fields.values()))
         return np.array(rows, ROW)
 

@@ -29,6 +29,8 @@ class Mesh:
     corners: np.ndarray
     widths: np.ndarray
     """The low end and the width of each cell. A discrete coordinate has a width of 1."""
+    ranges: np.ndarray
+    """``(2, dim)``: the bounds or, where there is none, the furthest listed value. A subset keeps them."""
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -40,7 +42,8 @@ class Mesh:
     def subset(self, keep: np.ndarray) -> "Mesh":
         if keep.all():
             return self
-        return Mesh(self.space, self.args, self.nodes[keep], self.points[keep], self.corners[keep], self.widths[keep])
+        kept = (each[keep] for each in (self.nodes, self.points, self.corners, self.widths))
+        return Mesh(self.space, self.args, *kept, ranges=self.ranges)  # type: ignore[misc]
 
     def site(self, on: tuple[int, ...]) -> Site:
         return Site(self.space, on, self.points, self.args)
@@ -84,7 +87,9 @@ def lay_mesh(states: States, move: Any, tables: list[Table], bounds: Any, args: 
     for j, axis in zip(real, axes, strict=True):
         cells = _cells(axis.levels.astype(float), space.low[j], space.high[j], names[j])
         points[:, j], corners[:, j], widths[:, j] = (each[axis.codes] for each in cells)
-    return Mesh(space, args, nodes, points, corners, widths)
+    sides = np.array([space.low, space.high])
+    ranges = np.where(np.isfinite(sides), sides, [nodes.min(axis=0), nodes.max(axis=0)])
+    return Mesh(space, args, nodes, points, corners, widths, ranges)
 
 
 def _rows_of_labels(states: States, labels: tuple[Any, ...], tables: list[Table]) -> np.ndarray:

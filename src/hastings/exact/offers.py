@@ -3,6 +3,7 @@
 A proposal with a density offers a cell with its density there times the cell's size.
 """
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,6 +40,10 @@ def count_offers(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...]) 
     match proposal:
         case proposals.Lattice():
             return 2 * len(on) * len(mesh)
+        case proposals.Swap() | proposals.Reverse():
+            return math.comb(len(on), 2) * len(mesh)
+        case proposals.Flip():
+            return sum(len(mesh.states.axes[j].levels) for j in on) * len(mesh)
         case proposals.Table():
             own = table_rows(proposal, mesh, on[0])[1]
             return np.diff(proposal.matrix.indptr)[own].sum(dtype=float)
@@ -51,6 +56,10 @@ def offers(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...], log_ma
     match proposal:
         case proposals.Lattice():
             return _lattice(proposal, mesh, on)
+        case proposals.Swap() | proposals.Reverse():
+            return _rearranged(proposal, mesh, on)
+        case proposals.Flip():
+            return _flipped(mesh, on)
         case proposals.Table():
             return _table(proposal, mesh, on[0])
         case proposals.Gaussian() | proposals.Student() | proposals.Uniform():
@@ -106,6 +115,36 @@ def _lattice(lattice: proposals.Lattice, mesh: Mesh, on: tuple[int, ...]) -> Off
         neighbours += [mesh.with_level(j, slice(None), levels[axis.codes]) for levels in (down, up)]
     rows = np.repeat(np.arange(size), count)
     return _from_neighbours(size, rows, np.column_stack(neighbours).ravel(), np.full(size * count, 1 / count))
+
+
+def _rearranged(proposal: proposals.Proposal, mesh: Mesh, on: tuple[int, ...]) -> Offers:
+    if not mesh.space.discrete[list(on)].all():
+        raise InputError(f"{type(proposal).__name__} has a transition matrix only where its block is discrete.")
+    columns = []
+    for i, j in itertools.combinations(range(len(on)), 2):
+        places = list(on[i : j + 1]) if isinstance(proposal, proposals.Reverse) else [on[i], on[j]]
+        candidates = mesh.nodes.copy()
+        candidates[:, places] = mesh.nodes[:, places[::-1]]
+        columns.append(mesh.states.find_all(candidates))
+    # Where values repeat, several pairs of places give one candidate.
+    keys = np.arange(len(mesh)) * (len(mesh) + 1) + np.array(columns) + 1
+    keys, counts = np.unique(keys, return_counts=True)
+    return _from_neighbours(len(mesh), keys // (len(mesh) + 1), keys % (len(mesh) + 1) - 1, counts / len(columns))
+
+
+def _flipped(mesh: Mesh, on: tuple[int, ...]) -> Offers:
+    """A side with no bound ends at the furthest value that is listed."""
+    everyone, entries = np.arange(len(mesh)), []
+    for j in on:
+        axis, (low, high) = mesh.states.axes[j], mesh.ranges[:, j]
+        others = max(math.floor(high) - math.ceil(low), 1)
+        for level in range(len(axis.levels)):
+            rows = everyone[axis.codes != level]
+            columns = mesh.with_level(j, rows, np.full(len(rows), level))
+            entries.append((rows, columns, np.full(len(rows), 1 / others / len(on))))
+        if unlisted := others - len(axis.levels) + 1:
+            entries.append((everyone, np.full(len(mesh), -1), np.full(len(mesh), unlisted / others / len(on))))
+    return _from_neighbours(len(mesh), *map(np.concatenate, zip(*entries, strict=True)))
 
 
 def table_rows(table: proposals.Table, mesh: Mesh, coordinate: int) -> tuple[np.ndarray, np.ndarray]:

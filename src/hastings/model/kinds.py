@@ -1,5 +1,6 @@
 """Which states there are. A coordinate's kind is read from its declaration, the moves and the start."""
 
+import collections
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from hastings.jit import inline
 from hastings.model.limits import require_parameters
 from hastings.model.space import Space, read_bounds, read_init, read_names
 from hastings.model.starts import hold_fixed
+from hastings.params.layout import Vector
 from hastings.params.variables import Integers
 
 
@@ -17,7 +19,7 @@ from hastings.params.variables import Integers
 class Values:
     """What a move says of the values that one coordinate takes."""
 
-    kind: Literal["real", "any", "integer", "lattice", "listed"]
+    kind: Literal["real", "any", "integer", "lattice", "listed", "rearranged"]
     spacing: float = 0.0
     states: tuple[Any, ...] = ()
 
@@ -67,6 +69,8 @@ def settle(space: Space, start: np.ndarray, claims: list[list[Claim]]) -> tuple[
     start = start.copy()
     unit, origin, listed = np.zeros(space.dim), np.zeros(space.dim), np.zeros(space.dim, bool)
     owners = [each for each in space.layout.free for _ in range(each.size)] if space.layout else []
+    if not space.layout or isinstance(space.layout, Vector):
+        space, claims = _with_rearranged(space, start, claims)
     for j, name in enumerate(space.names):
         if not claims[j]:
             name, on = (owners[j].name, repr(owners[j].name)) if owners else (name, str(j))
@@ -82,6 +86,31 @@ def settle(space: Space, start: np.ndarray, claims: list[list[Claim]]) -> tuple[
             f"{'' if space.discrete[j] else 'strictly '}between {space.low[j]} and {space.high[j]}."
         )
     return space, start
+
+
+def _with_rearranged(space: Space, start: np.ndarray, claims: list[list[Claim]]) -> tuple[Space, list[list[Claim]]]:
+    """Values that are only ever put in another order are those of the start. Otherwise the other moves decide."""
+    blocks, claims = collections.defaultdict[str, list[int]](list), list(claims)
+    for j, each in enumerate(claims):
+        for move in (move for move, values in each if values.kind == "rearranged"):
+            blocks[move].append(j)
+
+    def only(on: list[int], *kinds: str) -> bool:
+        return all(values.kind in kinds for j in on for _, values in claims[j])
+
+    if (every := sorted({j for on in blocks.values() for j in on})) and only(every, "rearranged"):
+        low, high = space.low.copy(), space.high.copy()
+        low[every], high[every] = (
+            low[every].clip(min=start[:, every].min()),
+            high[every].clip(max=start[:, every].max()),
+        )
+        space = replace(space, low=low, high=high)
+    for move, on in [(move, on) for move, on in blocks.items() if only(on, "rearranged", "integer")]:
+        states = np.unique(start[:, on])
+        settled = Values("integer") if (states % 1 == 0).all() else Values("listed", states=tuple(states))
+        for j in on:
+            claims[j] = [*claims[j], (move, settled)]
+    return space, claims
 
 
 def _settle_one(

@@ -8,6 +8,7 @@ from hastings.model.space import Space
 from hastings.moves.base import ElementaryMove, Move
 from hastings.moves.compositions import DEFAULT, Cycle, descend
 from hastings.moves.integers.move import IntegerMove
+from hastings.moves.permutations.move import PermutationMove
 from hastings.params.variables import Integers, wrap
 
 
@@ -16,7 +17,10 @@ def default_move(space: Space) -> Move:
     reals = [each.name for each in free if not isinstance(each, Integers)]
     if len(reals) == len(free):
         return DEFAULT
-    return Cycle(IntegerMove(), replace(DEFAULT, on=reals)) if reals else IntegerMove()
+    parts: list[Move] = [IntegerMove()] if any(each.form == "integer" for each in free) else []
+    parts += [PermutationMove(each.name) for each in free if each.form == "permutation"]
+    parts += [replace(DEFAULT, on=reals)] if reals else []
+    return Cycle(*parts) if len(parts) > 1 else parts[0]
 
 
 def movable_cuts(move: Move, space: Space) -> np.ndarray:

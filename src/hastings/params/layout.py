@@ -51,6 +51,11 @@ class Layout:
         """Of each coordinate's variable."""
         return np.repeat([each.form for each in self.variables], [each.size for each in self.variables])
 
+    def owners(self, on: Iterable[int]) -> list[Variable]:
+        """The variables that these coordinates belong to, each once."""
+        numbers = np.repeat(np.arange(len(self.variables)), [each.size for each in self.variables])
+        return [self.variables[k] for k in dict.fromkeys(numbers[list(on)].tolist())]
+
     def point(self, x: np.ndarray) -> Any:
         return {each.name: each.value(x[..., self.places[each.name]]) for each in self.variables}
 

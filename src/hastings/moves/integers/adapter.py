@@ -27,6 +27,12 @@ MOST_ROUNDS, GAIN = 8, 2.0
 ROUND_STEPS, ARCHIVED = 64, 128
 
 
+def free_integers(space: Space) -> np.ndarray:
+    """The coordinates of those that can change by themselves, which the places of a permutation cannot."""
+    assert space.layout
+    return np.flatnonzero(space.layout.forms() == "integer")
+
+
 @dataclass(frozen=True, eq=False)
 class IntegerAdapter(Adapter):
     space: Space
@@ -38,12 +44,12 @@ class IntegerAdapter(Adapter):
     """The integers at each peak that matters. They stay in the archive, even if no walker is there."""
     draws: np.ndarray | None = None
 
-    explores = True
+    explores = jumps = True
 
     def tuning(self) -> Tuning:
         if self.reals is None or self.modes is None or self.draws is None:
             return {}
-        integers, archive = np.flatnonzero(self.space.integer), np.vstack([self.modes, self.draws])
+        integers, archive = free_integers(self.space), np.vstack([self.modes, self.draws])
         first = HEAD + INTEGER_ROW * len(integers) + self.reals.size + archive.size
         starts = first + np.cumsum([0, *map(len, self.tables[:-1])])
         rows = np.column_stack([integers, self.spans, starts])  # type: ignore[list-item]
@@ -58,9 +64,7 @@ class IntegerAdapter(Adapter):
         for _ in range(MOST_ROUNDS):
             with pilot.searcher.searching(slices.points(base)):
                 found = profile(slices, base, frame, _changes(pilot, slices.points(base), seen))
-                found = refined(
-                    slices, found, np.flatnonzero(space.integer), FURTHER_KNOTS[pilot.trials.model.compiled[0]]
-                )
+                found = refined(slices, found, free_integers(space), FURTHER_KNOTS[pilot.trials.model.compiled[0]])
             adapter = adapter._with_profile(slices, found, seen)
             if heaviest == -np.inf or found.log_masses.max() > heaviest + GAIN:
                 _place_walkers(pilot, slices, found)
@@ -77,12 +81,17 @@ class IntegerAdapter(Adapter):
     def after_window(self, window: Window) -> Adapter:
         return self._with_draws(window.draws)
 
+    def after_search(self, points: np.ndarray) -> Adapter:
+        assert self.modes is not None
+        modes = np.unique(np.vstack([self.modes, points[:, free_integers(self.space)]]), axis=0)
+        return replace(self, modes=modes)._with_draws(points)
+
     def _with_draws(self, draws: np.ndarray) -> "IntegerAdapter":
         rows = np.random.default_rng(0).permutation(len(draws))[:ARCHIVED]
-        return replace(self, draws=draws[rows][:, self.space.integer])
+        return replace(self, draws=draws[rows][:, free_integers(self.space)])
 
     def _with_profile(self, slices: Slices, found: Profile, seen: np.ndarray) -> "IntegerAdapter":
-        integers, maps = np.flatnonzero(self.space.integer), slices.transforms
+        integers, maps = free_integers(self.space), slices.transforms
         reals = np.column_stack([slices.reals, maps.kind, maps.a, maps.b, found.widths[0]]).reshape(-1, REAL_ROW)
         tables = tuple(table(found, j, slices.reals) for j in integers.tolist())
         spans = np.ptp(_ranges(self.space, found.places[0]), axis=0)[integers]
@@ -115,7 +124,7 @@ def _changes(pilot: PilotRun, point: np.ndarray, seen: np.ndarray) -> list[tuple
     """The knots: ever further from the point, across the range, among the draws, and at the peaks of a scan."""
     model = pilot.trials.model
     space, count, effort = model.space, KNOTS[model.compiled[0]], pilot.searcher.effort
-    integers, (low, high) = np.flatnonzero(space.integer), _ranges(space, point)
+    integers, (low, high) = free_integers(space), _ranges(space, point)
     long = int(np.sum((high - low)[integers] > count))
     scanned = min(effort * max(SCAN_CYCLES / model.cycles / max(long, 1), FEWEST_SCANNED), MOST_NUMBERS / space.dim)
     changes: list[tuple[int, float]] = []
@@ -127,7 +136,7 @@ def _changes(pilot: PilotRun, point: np.ndarray, seen: np.ndarray) -> list[tuple
             peaks = _scan(pilot, point, j, np.linspace(low[j], high[j], int(min(scanned, high[j] - low[j] + 1))))
             knots = np.concatenate([knots[::2], point[j] - offsets, point[j] + offsets, among, peaks[: count // 2]])
         knots = np.setdiff1d(np.rint(knots).clip(low[j], high[j]), point[j])
-        if (len(changes) + len(knots)) * max(space.dim - len(integers), 1) > MOST_CLIMBED[model.compiled[0]]:
+        if (len(changes) + len(knots)) * max(np.sum(~space.integer), 1) > MOST_CLIMBED[model.compiled[0]]:
             break
         changes += [(j, knot) for knot in knots.tolist()]
     return changes[: MOST_NUMBERS // space.dim]

@@ -1,0 +1,1 @@
+"""The default move's part for a permutation: swaps, reversals, shifts, and jumps between states from warm-up."""
