@@ -56,7 +56,10 @@ def test_a_choice_among_twelve_regressors():
     law = special.softmax((means @ (y @ X) - np.linalg.slogdet(precision)[1]) / 2)
     assert run.compiled
     for j in range(12):
-        assert_mean(run["used"][..., j], law @ models[:, j])
+        if np.ptp(flags := run["used"][..., j]):
+            assert_mean(flags, law @ models[:, j])
+        else:  # no spread gives an error, but so few departures must have been expected that none is no surprise
+            assert flags.size * (law @ (models[:, j] != flags[0, 0])) < 10
         assert_mean((run["used"] * run["slope"])[..., j], law @ means[:, j])
 
 
