@@ -11,8 +11,12 @@ from hastings.params.variables import wrap
 
 def unwrapped(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """Each within half a turn of their circular mean, where ranks and quantiles mean what they do on a line."""
-    period = high - low
-    return wrap(values, _resultant(values, low, period)[0] - period / 2, period) if values.size else values
+    return wrap(values, turn_about_mean(values, low, high)[0], high - low) if values.size else values
+
+
+def turn_about_mean(values: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    start = _resultant(values, low, high - low)[0] - (high - low) / 2
+    return start, start + (high - low)
 
 
 def circular(found: Estimate, values: np.ndarray, low: float, high: float) -> Estimate:

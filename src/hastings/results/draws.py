@@ -13,8 +13,8 @@ import numpy as np
 from hastings.errors import InputError
 from hastings.model.observables import as_kind
 from hastings.params.layout import Layout, read_layout
-from hastings.params.variables import Angles, Constant, Variable, wrap
-from hastings.results.angles import unwrapped
+from hastings.params.variables import Angles, Constant, Variable
+from hastings.results.angles import turn_about_mean, unwrapped
 from hastings.results.facts import Facts, Observed, Parameter
 from hastings.results.record import Record
 from hastings.results.repeats import Repeated
@@ -134,12 +134,9 @@ class Draws:
         """``column``, with an angle unwrapped about its mean."""
         return unwrapped(self.column(name), *self._turns[name]) if name in self._turns else self.column(name)
 
-    def nearest_turn(self, name: str, value: float) -> float:
-        """Where a value lies on the line of ``on_line``."""
-        if name not in self._turns:
-            return value
-        (low, high), middle = self._turns[name], float(np.median(self.on_line(name)))
-        return float(wrap(value, middle - (high - low) / 2, high - low))
+    def turn_of(self, name: str) -> tuple[float, float] | tuple[()]:
+        """The limits of an angle ``on_line``."""
+        return turn_about_mean(self.column(name), *self._turns[name]) if name in self._turns else ()
 
     def column(self, name: str) -> np.ndarray:
         """``(draws, walkers)`` as it is stored: numbers, with a label as its index."""

@@ -57,15 +57,15 @@ def to_pandas(run: Draws, names: str | Sequence[str] | None) -> Any:
 
 
 def to_getdist(run: Draws, names: str | Sequence[str] | None) -> Any:
-    getdist, chosen, limits = optional("getdist", "to_getdist"), _chosen(run, names), _limits(run)
+    getdist, chosen = optional("getdist", "to_getdist"), _chosen(run, names)
     if not run.record.shape[0]:
         raise InputError("The run has no draws for GetDist yet: let it finish its warm-up.")
     theirs: dict[str, str] = {}
     for name in chosen:
         theirs[_unused(re.sub(r"[\s*?]", "_", name), theirs)] = name  # it allows none of these
-    parameters = set(run.names)
+    parameters, limits = set(run.names), _limits(run)
     return getdist.MCSamples(
-        samples=list(np.stack([run.column(name).T for name in chosen], axis=-1).astype(float)),
+        samples=list(np.stack([run.on_line(name).T for name in chosen], axis=-1).astype(float)),
         loglikes=list(-run.log_density),
         names=[key + "*" * (name not in parameters) for key, name in theirs.items()],
         labels=[_latex(name) for name in chosen],
@@ -76,16 +76,12 @@ def to_getdist(run: Draws, names: str | Sequence[str] | None) -> Any:
 
 
 def _limits(run: Draws) -> dict[str, list[Any]]:
-    """Of each column, with a third item for one that wraps. GetDist corrects its smoothing at them."""
+    """Of each real column, at which GetDist corrects its smoothing. An angle's are those of ``on_line``, and wrap."""
     limits = dict(run.facts.extras.get("limits", {}))
     for each in run.layout.free if run.layout else ():
-        low, high = (
-            np.resize(np.broadcast_to(side, each.shape), len(each.column_names)) for side in (each.low, each.high)
-        )
-        pairs = np.column_stack([low, high]).tolist()
-        limits |= {
-            name: pair + [True] * isinstance(each, Angles) for name, pair in zip(each.column_names, pairs, strict=True)
-        }
+        sides = (np.broadcast_to(side, each.shape).ravel().tolist() for side in (each.low, each.high))
+        for name, low, high in zip(each.column_names, *sides, strict=False):
+            limits[name] = [*run.turn_of(name), True] if isinstance(each, Angles) else [low, high]
     return {
         each.name: limits[each.name] for each in run.facts.parameters if each.kind == "real" and each.name in limits
     }

@@ -10,7 +10,7 @@ from hastings.diagnostics.autocorrelation import autocovariance
 from hastings.diagnostics.examine import HUGE
 from hastings.errors import InputError
 from hastings.params.layout import Vector
-from hastings.params.variables import Variable
+from hastings.params.variables import Variable, wrap
 from hastings.plots import band as bands
 from hastings.plots import run as plots
 from hastings.plots.draws import PANELS, Quantity
@@ -126,6 +126,8 @@ def quantity(run: Draws, summary: Summary, name: str, truth: float | None = None
     if not (finite := np.isfinite(values)).all():
         values[~finite] = np.median(values[finite]) if finite.any() else 0
     np.clip(values, -HUGE, HUGE, out=values)  # a runaway would overflow an axis
+    if truth is not None and (turn := run.turn_of(name)):
+        truth = wrap(truth, turn[0], turn[1] - turn[0])
     estimate = summary[name]
     # Outliers would drown the autocorrelation, and a few hundred thousand draws are enough to draw it.
     some = values[:, : max(1, 300_000 // len(values))]
@@ -140,7 +142,7 @@ def quantity(run: Draws, summary: Summary, name: str, truth: float | None = None
         labels=parameter.labels,
         heavy_tailed=estimate.heavy_tailed,
         law=run.facts.extras.get("law") if name in run.names else None,
-        truth=None if truth is None else run.nearest_turn(name, truth),
+        truth=truth,
         quoted="" if parameter.kind != "real" else quoted(estimate),
         finite=bool(finite.all()),
     )
