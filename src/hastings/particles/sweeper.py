@@ -72,7 +72,7 @@ class Sweeper(ABC):
     def stacked(self, key: str) -> np.ndarray:
         return np.stack([walker[key] for walker in self.crowd])
 
-    def concluded(self, run: Run) -> Run:
+    def concluded(self, run: Run, tick: Tick) -> Run:
         return run
 
     def common_facts(self, move: str, compiled: bool, **more: Any) -> Facts:

@@ -29,6 +29,7 @@ from hastings.params.variables import Variable
 from hastings.results.angles import circular
 from hastings.results.coverage import describe_search, uncovered
 from hastings.results.draws import Draws
+from hastings.results.evidence import LogEvidence
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.results.observed import excused
 from hastings.results.pinned import pinned_integers
@@ -68,6 +69,12 @@ class Run(Draws):
         return self.facts.ladder
 
     @property
+    def log_evidence(self) -> LogEvidence | None:
+        """The log of the target's integral, with its ``value`` and ``error``. None without ``evidence=``."""
+        saved = self.facts.extras.get("evidence")
+        return LogEvidence.read(saved) if saved else None
+
+    @property
     def notes(self) -> list[str]:
         """Worth telling, but no reason to distrust the draws."""
         return list(self.facts.notes)
@@ -95,14 +102,18 @@ class Run(Draws):
 
     @property
     def converged(self) -> bool:
-        return not (self.facts.interrupted or self.facts.problems or self._verdict.problems)
+        return not (self.facts.interrupted or self.facts.problems or self._verdict.problems or self._evidence_problems)
 
     @property
     def problems(self) -> list[str]:
         """Each reason to distrust the draws, in a sentence that says what to do."""
         # A run that the sampler gave up on early is short because of that, and its other parameters are not to blame.
         verdict = self._verdict.incurable() if self.facts.problems and self.record.shape[0] < 1000 else self._verdict
-        return [INTERRUPTED] * self.facts.interrupted + [*self.facts.problems, *verdict.problems]
+        return [INTERRUPTED] * self.facts.interrupted + [
+            *self.facts.problems,
+            *verdict.problems,
+            *self._evidence_problems,
+        ]
 
     @property
     def ess(self) -> float:
@@ -243,6 +254,8 @@ class Run(Draws):
         listed = {each.name for each in self.quantities}
         if curves := [name for name in self._derived if self.columns_of(name)[0] not in listed]:
             lines.append(f"Too long for the table: {listing(curves)}. See run.summary({curves[0]!r}).")
+        if self.log_evidence:
+            lines += self.log_evidence.lines()
         return lines + describe_search(self.facts) + self.notes
 
     def __repr__(self) -> str:
@@ -251,6 +264,10 @@ class Run(Draws):
     def _repr_html_(self) -> str:
         first, *rest = (f"<p>{html.escape(line)}</p>" for line in [self.describe(), *self.details()])
         return "".join([first, self.summary()._repr_html_(), *rest])
+
+    @property
+    def _evidence_problems(self) -> tuple[str, ...]:
+        return self.log_evidence.problems if self.log_evidence else ()
 
     @property
     def _verdict(self) -> Verdict:

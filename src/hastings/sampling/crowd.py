@@ -21,6 +21,7 @@ from hastings.results.run import Run
 from hastings.sampling import account
 from hastings.sampling.checking import check_compiled
 from hastings.sampling.checkpoint import Checkpoint
+from hastings.sampling.integrating import Integrator
 from hastings.sampling.observing import Observer
 from hastings.sampling.process import Tick
 from hastings.sampling.request import Request
@@ -42,6 +43,7 @@ class CrowdProcess:
         )
         self._observer = Observer(request.observables)
         self.columns += self._observer.width
+        self._integrator = Integrator(request.evidence, saving=request.signature is not None)
         self._asked = request
         self._recut: dict[str, np.ndarray] = {}
         """Once angles have been cut elsewhere: the new bounds, the starts, and the calls until then."""
@@ -135,7 +137,7 @@ class CrowdProcess:
 
     def state(self) -> dict[str, np.ndarray]:
         arrays = self._now.arrays() if self._now else {f"journal-{key}": each for key, each in self._journal.items()}
-        arrays |= self._recut | self._observer.state()
+        arrays |= self._recut | self._observer.state() | self._integrator.state()
         arrays["in_python"] = np.array(sorted(self.in_python), np.int64)
         return arrays | (self._signature.state() if self._signature else {})
 
@@ -146,7 +148,9 @@ class CrowdProcess:
         self.in_python, self._now = set(state["in_python"].tolist()), Checkpoint.read(state)
         self._journal = {key.removeprefix("journal-"): state[key] for key in state if key.startswith("journal-")}
         runner, seen = self._start_runner(), self._now.crowd.state if self._now else self._journal.get(SEEN)
-        if not self._signature.confirm(state, runner, seen, kept=self._now is not None):
+        if self._signature.confirm(state, runner, seen, kept=self._now is not None):
+            self._integrator.restore(state)
+        else:
             self._journal, self._now = {}, self._now and _evaluated_again(self._now, runner)
         self._observer.restore(state)
 
@@ -162,7 +166,13 @@ class CrowdProcess:
         facts = account.before_draws(self.request, compiled, self._now.warmup_cost, self._now.cost)
         return account.with_draws(facts, self.request.program, self._now, self._plan)
 
-    def concluded(self, run: Run) -> Run:
+    def concluded(self, run: Run, tick: Tick) -> Run:
+        assert self._runner and self._now
+        return self._integrator.conclude(
+            self._with_tails_probed(run), self.request.program, self._now, self._runner, tick
+        )
+
+    def _with_tails_probed(self, run: Run) -> Run:
         assert self._runner and self._now
         trials = Trials(self._runner)
         layout, point = self._runner.model.space.layout, self._now.crowd.state[: self._runner.model.space.dim, 0]

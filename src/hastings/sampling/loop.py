@@ -152,7 +152,7 @@ class _Loop:
         return self.result(self.sink.record(), facts)
 
     def _conclude(self, run: Run) -> Run:
-        concluded = self.process.concluded(run)
+        concluded = self.process.concluded(run, self._tick)
         if concluded is not run:
             self.sink.commit(lambda: concluded.facts)
         return concluded

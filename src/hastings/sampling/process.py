@@ -36,5 +36,5 @@ class Process(Protocol):
 
     def facts(self) -> Facts: ...
 
-    def concluded(self, run: Run) -> Run:
+    def concluded(self, run: Run, tick: Tick) -> Run:
         """The finished run, with whatever a last look at the model adds to its facts."""

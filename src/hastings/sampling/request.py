@@ -31,6 +31,8 @@ class Request:
     audit: bool
     extras: dict[str, Any]
     observables: tuple[Observable, ...] = ()
+    evidence: float | None = None
+    """The error that is wanted in its log."""
 
     @property
     def functions(self) -> tuple[Any, ...]:

@@ -20,6 +20,7 @@ from hastings.model.space import Space
 from hastings.moves.binding import bind_call
 from hastings.results.run import Run
 from hastings.sampling.crowd import CrowdProcess
+from hastings.sampling.integrating import read_evidence
 from hastings.sampling.loop import DEFAULT_ESS, count, drive
 from hastings.sampling.recipe import describe_call
 from hastings.sampling.request import Request
@@ -53,6 +54,7 @@ def sample(
     search: float = 1,
     draws: int | None = None,
     ess: float | None = None,
+    evidence: bool | float = False,
     thin: int = 1,
     seed: int | None = None,
     threads: int | None = None,
@@ -81,6 +83,8 @@ def sample(
         search: Multiplies the effort of the search for modes. False skips it, and the run stays near ``init``.
         draws: Kept draws for each walker. Beside ``ess``, the most that may be kept.
         ess: Run until the smallest bulk ESS reaches this and the run is healthy. With no ``draws`` either, 1,000.
+        evidence: True also finds ``run.log_evidence``, the log of the target's integral, to within a standard error
+            of 0.02. A number sets that error.
         thin: Keep every ``thin``-th step.
         seed: Gives the same draws on any number of threads or workers.
         threads: Left out, one for each core if the functions are compiled, and otherwise one. Beside
@@ -98,6 +102,7 @@ def sample(
     threads = count(threads, "threads", 1)
     if not isinstance(search, numbers.Real | np.bool_) or not 0 <= search <= MOST_SEARCH:
         raise InputError(f"search must be False, or a positive number up to {MOST_SEARCH:,}, not {search!r}.")
+    error = read_evidence(evidence)
     in_python: set[int] = set()
     processes: list[CrowdProcess] = []
 
@@ -114,7 +119,7 @@ def sample(
             program, described, site.walkers, warmup, float(search), thin, seed, backend, signature, audit, extras
         )
         observables = read_observe(observe, program.space, program.start[0], site.args, site.kwargs)
-        request = replace(request, observables=observables)
+        request = replace(request, observables=observables, evidence=error)
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
         return processes[-1]
