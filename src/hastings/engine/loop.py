@@ -116,7 +116,7 @@ def _update(
     current, candidate = x[dim], y[dim]
     repeats = 0
     if operation.screen:
-        repeats = _screen(block, bounds)
+        repeats = _screen(block, bounds) * operation.stays
 
     called = call_live(block, density, y[:dim], y[:0], y[dim:])
     if called < 0:

@@ -12,7 +12,7 @@ METROPOLIS, BARKER, FORCED, CHOOSE, SWAP, KEEP = range(6)
 
 ROW = np.dtype(
     [(name, np.int64) for name in ("action", "propose", "correct", "screen", "tally", "tally_rows", "replica", "calls")]
-    + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch", "repeats")]
+    + [(name, np.int64) for name in ("on", "size", "params", "param_count", "guard", "branch", "repeats", "stays")]
     + [("beta", np.float64)]
 )
 
@@ -28,6 +28,8 @@ class Update:
     """Finishes the Hastings term, once it is known which candidates lie in the support."""
     screen: bool = True
     """Whether a candidate may be out of bounds, not finite, or the current state."""
+    stays: bool = True
+    """Whether a candidate that is the current state counts as accepted."""
     statistics: tuple[str, ...] = ()
     """Names of the kinds of step that the kernel tells apart in ``block.statistic``. Each has a row in the tally."""
     rule: int = METROPOLIS
@@ -168,6 +170,7 @@ class Plan:
                 fields["correct"] = operation.correct.address if operation.correct else 0
                 fields |= {"action": operation.rule, "screen": operation.screen, "calls": operation.calls}
                 fields |= {"replica": operation.replica, "beta": operation.beta, "repeats": operation.repeats}
+                fields["stays"] = operation.stays
             else:
                 fields["action"] = {Choice: CHOOSE, Swap: SWAP, KeepBest: KEEP}[type(operation)]
             rows.append(tuple(fields.values()))

@@ -102,3 +102,7 @@ class Step(ProposalMove):
     @cached_property
     def proposal(self) -> Proposal:  # type: ignore[override]
         return Custom(self.fn, symmetric=True, discrete=self.discrete)
+
+    def operations(self, site: Site, functions: tuple[Function, ...], tuning: Tuning) -> list[Update]:
+        """It rejects by returning the state, so its acceptance rate is how often it moved."""
+        return [replace(update, stays=False) for update in super().operations(site, functions, tuning)]
