@@ -1,5 +1,6 @@
 """Random targets with exact answers, in 1 to 30 dimensions. ``generate(seed)`` gives the same one every time."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -25,13 +26,16 @@ class Case:
 def errors_off(run, truths):
     """For each truth, its estimate less its value, and the standard error of that.
 
-    A share that no draw fell in has no spread, so the error of a share is at least that of the run's ESS.
+    A share that no draw fell in has no spread, so the error of a share is at least that of the run's ESS. Where a
+    quantity is so skewed that the library gives no error, the spread between the walkers does.
     """
     found = {}
     for name, (quantity, truth) in truths.items():
         values = quantity(run.draws)
         least = np.sqrt(truth * (1 - truth) / run.ess) if values.dtype == bool else 0.0
-        error = hs.diagnostics.mcse_mean(values.astype(float)) if values.min() < values.max() else 0.0
+        with warnings.catch_warnings(action="ignore"):
+            error = hs.diagnostics.mcse_mean(values.astype(float)) if values.min() < values.max() else 0.0
+        error = stats.sem(values.mean(axis=1)) if np.isnan(error) else error
         found[name] = values.mean() - truth, max(error, least)
     return found
 

@@ -303,16 +303,19 @@ PARTIALS: dict[str, tuple[Partial | None, ...]] = {
     for names, inputs in _RARE.items()
     for name in names.split()
 }
+_COUNTED = {name for names, inputs in _RARE.items() if "count" in inputs for name in names.split()}
 
 
 def attach(name: str, y: Scalar, *inputs: Any) -> Scalar:
     """``y``, marked with its partial derivatives in those inputs that might depend on the parameters."""
     floats, operands = [scalars.cast(each, "f") for each in inputs], [y.ref]
-    for x, given, partial in zip(floats, inputs, PARTIALS.get(name, [None] * len(inputs)), strict=True):
+    partials = PARTIALS.get(name, [None] * len(inputs))
+    counts_kept = [x if partial else given for x, given, partial in zip(floats, inputs, partials, strict=True)]
+    for x, given, partial in zip(floats, inputs, partials, strict=True):
         if scalars.kind_of(given) != "f" or is_fixed(x.ref):
             continue
         if partial is None:
             operands += scalars.emit("opaque", "f", x.ref, detail=scalars.callee(name)).ref, constant("f", 1)
         else:
-            operands += x.ref, scalars.ref(partial(y, *floats), "f")
+            operands += x.ref, scalars.ref(partial(y, *(counts_kept if name in _COUNTED else floats)), "f")
     return scalars.emit("linear", "f", *operands)
