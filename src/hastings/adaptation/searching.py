@@ -36,6 +36,8 @@ class Searcher:
         """``effort`` is the user's ``search``."""
         self._trials, self.effort, self._rng = trials, effort, rng
         self._calls, self._whole_searched = 0, False
+        self.found: Found | None = None
+        """By the last search."""
 
     def find_modes(self, starts: np.ndarray, on: tuple[int, ...] | None = None) -> Found:
         """From ``(n, dim)`` points. With ``on``, in those coordinates alone, given the others of the first point."""
@@ -43,7 +45,8 @@ class Searcher:
         starts = starts[self._rng.permutation(len(starts))[:MOST_STARTS]]
         self._whole_searched |= on is None
         with self.searching(held):
-            return find_modes(self._surface(held, on), starts, self.effort, self._rng, symmetric=on is None)
+            self.found = find_modes(self.surface(held, on), starts, self.effort, self._rng, symmetric=on is None)
+        return self.found
 
     def glance(
         self, points: np.ndarray, plan: Plan | None = None, ascend: Callable[[np.ndarray], np.ndarray] | None = None
@@ -55,7 +58,7 @@ class Searcher:
             return nothing, Remarks(notes=(_NOT_SEARCHED,))
         self._whole_searched = True
         with self.searching(points[0]):
-            seen = glance(surface := self._surface(points[0], None), points, self._rng, ascend)
+            seen = glance(surface := self.surface(points[0], None), points, self._rng, ascend)
         if plan:
             spread = np.maximum(surface.places(points).std(axis=0), np.finfo(float).tiny ** 0.25)
             seen = seen.less_what_joins(partial(self._release, plan), lambda x: surface.places(x) / spread)
@@ -68,7 +71,7 @@ class Searcher:
         paths = self._trials.walk(plan, crowd, _RELEASE_STEPS, _RELEASE_STEPS, seen=False)[1]
         return paths[:, : points.shape[1]].transpose(0, 2, 1)
 
-    def _surface(self, held: np.ndarray, on: tuple[int, ...] | None) -> Surface:
+    def surface(self, held: np.ndarray, on: tuple[int, ...] | None = None) -> Surface:
         model, block = self._trials.model, list(range(len(held)) if on is None else on)
         log_density = self._trials.log_density if on is None else partial(self._conditional, held, block)
         return Surface(

@@ -64,6 +64,17 @@ def fingerprint(roots: Mapping[str, Any], kind: str = GIVEN) -> Fingerprint:
     return Fingerprint(marks, walk.modules)
 
 
+def values_digest(value: Any) -> str:
+    """One digest of the whole."""
+    return _digest(repr(fingerprint({"": value}).marks))
+
+
+def code_digest(value: Any) -> str:
+    """Of the functions that can be reached from it, and not of their data."""
+    marks = (mark for _, mark in _CodeWalk().visit("", value, HELD, 0))
+    return _digest(repr(sorted(digest for kind, digest in marks if kind == CODE)))
+
+
 def differing(old: Marks, new: Marks, kinds: tuple[str, ...]) -> list[str]:
     """The names that have one of these kinds on both sides, and different digests."""
     return [
@@ -225,6 +236,15 @@ class _Walk:
         if own := is_users(getattr(module, "__file__", None)):
             self.modules.add(module)
         return own
+
+
+class _CodeWalk(_Walk):
+    """It does not read arrays and long lists, which may be large and hold no code."""
+
+    def _open(self, name: str, value: Any, kind: str) -> tuple[tuple[str, str], list[tuple[str, Any, str]]]:
+        if hasattr(type(value), "__array__") or (isinstance(value, _CONTAINERS) and len(value) > _MOST_NAMED):
+            return (HELD, ""), []
+        return super()._open(name, value, kind)
 
 
 def _imported(name: str) -> ModuleType | None:

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -48,6 +48,8 @@ class Run(Draws):
     def __init__(self, record: Record, facts: Facts) -> None:
         super().__init__(record, facts)
         self._estimates: dict[str, Estimate] = {}
+        self.tuning: Mapping[str, np.ndarray] = {}
+        """What warm-up learnt for the move's first part, for ``start_from``. Its form is private to a release."""
 
     @property
     def acceptance_rate(self) -> float:

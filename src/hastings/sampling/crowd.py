@@ -174,6 +174,7 @@ class CrowdProcess:
 
     def _with_tails_probed(self, run: Run) -> Run:
         assert self._runner and self._now
+        run.tuning = self._now.tunings.parts.get((0, 0), {})
         trials = Trials(self._runner)
         layout, point = self._runner.model.space.layout, self._now.crowd.state[: self._runner.model.space.dim, 0]
         if layout:

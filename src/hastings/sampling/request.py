@@ -11,6 +11,7 @@ from hastings.model.model import Model
 from hastings.model.observables import Observable
 from hastings.moves.compositions import describe
 from hastings.moves.program import Program
+from hastings.sampling.earlier import Earlier
 
 if TYPE_CHECKING:
     from hastings.sampling.identity import Signature
@@ -31,6 +32,7 @@ class Request:
     audit: bool
     extras: dict[str, Any]
     observables: tuple[Observable, ...] = ()
+    earlier: Earlier | None = None
     evidence: float | None = None
     """The error that is wanted in its log."""
 
@@ -51,4 +53,5 @@ class Request:
             "warmup": self.warmup,
             "search": self.search,
             "thin": self.thin,
+            "start_from": self.earlier and self.earlier.digest,
         }

@@ -20,6 +20,7 @@ from hastings.model.space import Space
 from hastings.moves.binding import bind_call
 from hastings.results.run import Run
 from hastings.sampling.crowd import CrowdProcess
+from hastings.sampling.earlier import model_marks, read_earlier
 from hastings.sampling.integrating import read_evidence
 from hastings.sampling.loop import DEFAULT_ESS, count, drive
 from hastings.sampling.recipe import describe_call
@@ -51,6 +52,7 @@ def sample(
     walkers: int | None = None,
     gradient: Callable[..., Any] | bool | None = None,
     warmup: int | None = None,
+    start_from: Run | str | os.PathLike[str] | None = None,
     search: float = 1,
     draws: int | None = None,
     ess: float | None = None,
@@ -80,6 +82,8 @@ def sample(
         gradient: Left out, the compiler makes one if the move asks for it. False uses none. A function of
             ``(x, *args, **kwargs)`` supplies it, with the shape of ``x``, for a log-density that runs in Python.
         warmup: Steps that tune and are discarded. Left out, as many as the walkers need.
+        start_from: An earlier run with the same parameters, or its folder. Its draws and its fit give a short warm-up
+            if the data have changed only somewhat, and the code, priors and bounds not at all.
         search: Multiplies the effort of the search for modes. False skips it, and the run stays near ``init``.
         draws: Kept draws for each walker. Beside ``ess``, the most that may be kept.
         ess: Run until the smallest bulk ESS reaches this and the run is healthy. With no ``draws`` either, 1,000.
@@ -112,14 +116,16 @@ def sample(
         model |= {"observe": observe} if observe else {}
         signature = _signature(path, model | ({"init": init} if isinstance(init, Mapping) else {}), trust_changes)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed, gradient, vectorized)
+        marks = model_marks(program, log_density, init)
+        program, earlier = read_earlier(start_from, program, marks)
         site = program.site
         described = describe_density(log_density, site.args, site.kwargs, vectorized, program.space, program.start[0])
-        extras = _exact_law(log_density, program.space) | {"call": call}
+        extras = _exact_law(log_density, program.space) | {"call": call, "model": marks}
         request = Request(
             program, described, site.walkers, warmup, float(search), thin, seed, backend, signature, audit, extras
         )
         observables = read_observe(observe, program.space, program.start[0], site.args, site.kwargs)
-        request = replace(request, observables=observables, evidence=error)
+        request = replace(request, observables=observables, evidence=error, earlier=earlier)
         in_python.update(() if compile else range(len(request.functions)))
         processes.append(CrowdProcess(request, in_python))
         return processes[-1]

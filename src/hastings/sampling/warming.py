@@ -15,6 +15,7 @@ from hastings.execution.jobs import Ledger
 from hastings.execution.runner import Runner
 from hastings.model.compiling import compare
 from hastings.sampling.checking import check_compiled
+from hastings.sampling.earlier import warm_from, with_bequest, with_lent_starts
 from hastings.sampling.process import Tick
 from hastings.sampling.reach import unreachable
 from hastings.sampling.request import Request
@@ -38,12 +39,17 @@ def warm_crowd(
     rng = np.random.default_rng(tuning_seed)
     searcher = Searcher(trials, request.search, rng)
     spent = Ledger(program.site.candidates.calls if program.site.candidates else 0)
-    program = with_best_starts(program, trials, searcher)
-    crowd = trials.crowd_at(program.start, seed_streams(streams_seed, max(request.walkers, walkers_needed(program))))
-    remarks = Remarks(tuple(unreachable(trials, program, request.described.states)))
+    streams = seed_streams(streams_seed, max(request.walkers, walkers_needed(program)))
+    short = warm_from(request.earlier, program, searcher, trials, streams, request.warmup, rng)
+    if isinstance(short, Warm):
+        check_compiled(runner.model, program.plan(short.tunings), short.crowd, short.crowd.state[None], request.seed)
+        return replace(short, crowd=short.crowd.first(request.walkers)), spent + trials.ledger
+    program = with_lent_starts(with_best_starts(program, trials, searcher), request.earlier, trials, request.walkers)
+    crowd = trials.crowd_at(program.start, streams)
+    remarks = short + Remarks(tuple(unreachable(trials, program, request.described.states)))
 
     with guard.explaining_errors(crowd) if guard else contextlib.nullcontext():
-        warm = warm_up(trials, searcher, program, crowd, request.warmup, rng)
+        warm = with_bequest(warm_up(trials, searcher, program, crowd, request.warmup, rng), program, searcher)
     if guard:
         remarks = guard.conclude(warm) + remarks
     check_compiled(runner.model, program.plan(warm.tunings), warm.crowd, warm.crowd.state[None], request.seed)

@@ -37,6 +37,8 @@ _FIRST_ROUNDS = 60
 """The first climbs have no good frame, so they get this many more."""
 _CLIMBS = 4
 """From each kind of promising point, at a time."""
+_REMEMBERED = 48
+"""Points of a scatter for each coordinate, from which ``landmarks.py`` chooses. A scan keeps half as many."""
 _RANKED, _FEWEST_SCANS = 6, 6
 """A rugged density is covered once the later half of its scans has added nothing to so many of its highest peaks."""
 
@@ -51,6 +53,10 @@ class Found:
     tail_index: np.ndarray
     problems: tuple[str, ...]
     improper: bool = False
+    lesser: tuple[Peak, ...] = ()
+    """The peaks that do not matter."""
+    seen: tuple[np.ndarray, ...] = ()
+    """Some of the points of each scan and scatter, as rows that end with the log-density."""
 
     def describe_symmetry(self) -> str:
         space, element = self.surface.space, self.domain.group.generators[0][: self.surface.space.dim]
@@ -89,7 +95,9 @@ def find_modes(surface: Surface, starts: np.ndarray, effort: float, rng: np.rand
     slabs = [slab for peak in modes[:_MOST_EXPLORED] for slab in find_slabs(surface.heights, peak, peaks, rng)]
     problems = [_describe_rugged(space.names[axis], effort) for axis in search.uncovered[:1]]
     problems += [_TOO_MANY_MODES] * (len(modes) > MOST_MODES)
-    return Found(surface, (peaks + slabs)[:MOST_MODES], atlas.domain, falloff.tail_index, tuple(problems))
+    found = Found(surface, (peaks + slabs)[:MOST_MODES], atlas.domain, falloff.tail_index, tuple(problems))
+    lesser = [peak for peak in atlas.peaks if peak not in peaks] + atlas.lesser
+    return replace(found, lesser=tuple(lesser), seen=tuple(search.seen))
 
 
 _TOO_MANY_MODES = (
@@ -112,6 +120,7 @@ class _Search:
         self.atlas, self.dim = Atlas(surface, rng), surface.space.dim
         self.uncovered: list[int] = []
         """The rugged axes that the scans through the heaviest mode gave up on."""
+        self.seen: list[np.ndarray] = []
         self.rugged_calls = effort * max(_RUGGED_CYCLES / surface.cycles, _FEWEST_RUGGED_CALLS)
         # A narrow mode stands out from a wide one's slope only nearby, which takes more points in more dimensions.
         self.short_scatter = 80 * min(2 + self.dim**2, 96)
@@ -212,7 +221,12 @@ class _Search:
             update = scatter.scatter_update(known, limits, shells, moved)
             found.append(surface.walk(update, place, shells, max(round(share * points / shells), 1)))
         x, values = map(np.concatenate, zip(*found, strict=True))
+        self._remember(x[values > -np.inf], values[values > -np.inf], _REMEMBERED * self.dim)
         self._climb_from(x, values, tested=int(max(points / 128, 32)), blindly=True)
+
+    def _remember(self, x: np.ndarray, values: np.ndarray, most: int) -> None:
+        some = np.linspace(0, len(x) - 1, min(len(x), most)).astype(int)
+        self.seen.append(np.column_stack([x[some], values[some]]))
 
     def _climb_from(self, x: np.ndarray, values: np.ndarray, tested: int, blindly: bool) -> None:
         """From the points beyond a valley and, ``blindly``, from some that are higher than the known peaks explain.
@@ -276,6 +290,8 @@ class _Search:
         calls, chief = surface.calls, peak is self.atlas.chief
         most = self.rugged_calls / (2 * _FEWEST_SCANS) * chief
         scans = scan_axes(surface.log_density, natural.place, natural.height, grids, surface.noise, most)
+        for scan in scans:
+            self._remember(along(natural.place, scan.axis, scan.grid), scan.values, _REMEMBERED // 2)
         self._climb_from_scans(peak, scans)
         self.rugged_calls -= surface.calls - calls
         if chief:

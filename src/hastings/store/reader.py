@@ -14,6 +14,8 @@ from hastings.store.record import open_record, refreshed
 
 # By name, since particles is a higher layer. A file chooses among these, and can name no class of its own.
 _KINDS = {"particles": "ParticleRun", "local": "LocalRun"}
+_TUNING = "tuning-0-0-"
+"""Of the first part, on the cold rung, as ``sampling/checkpoint.py`` names it."""
 
 
 def load(path: str | os.PathLike[str], *, salvage: bool = False) -> Run:
@@ -26,6 +28,7 @@ def load(path: str | os.PathLike[str], *, salvage: bool = False) -> Run:
     while True:
         try:
             facts, draws = _salvage(folder, saved) if salvage else _check(folder, saved)
+            state = {} if salvage else packs.read(folder, saved.state).arrays
             break
         except FileNotFoundError as missing:
             saved = refreshed(folder, saved, missing)
@@ -34,6 +37,7 @@ def load(path: str | os.PathLike[str], *, salvage: bool = False) -> Run:
     kind = getattr(importlib.import_module("hastings.particles.run"), name) if name else Run
     run = kind(open_record(folder, saved, draws), facts)
     run.path = folder
+    run.tuning = {key.removeprefix(_TUNING): each for key, each in state.items() if key.startswith(_TUNING)}
     return run
 
 
@@ -48,7 +52,6 @@ def as_folder(path: str | os.PathLike[str]) -> Path:
 
 
 def _check(folder: Path, saved: Manifest) -> tuple[Facts, int]:
-    packs.read(folder, saved.state)
     facts = _facts(folder, saved, packs.read(folder, saved.extras))
     for segment in saved.segments:
         files.require_size(folder, segment)
