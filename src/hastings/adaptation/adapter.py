@@ -98,6 +98,13 @@ class Adapter:
         """The adapter for the next rung of a tempering ladder, where the target is about ``factor`` times as wide."""
         return self
 
+    def ladder(self, pilot: PilotRun, betas: tuple[float, ...] | None, optional: bool) -> "dict[float, Adapter] | None":
+        """A ladder of its own, for a move that is the run's only part: the adapter at each β, from cold to hot.
+
+        It gives the pilot's crowd the replicas. If the ladder is ``optional``, one rung will do.
+        """
+        return None
+
 
 class Untuned(Adapter):
     """For a move with nothing to tune."""

@@ -37,6 +37,10 @@ class Adaptable(Protocol):
         """The parts that run on every rung of the ladder."""
 
     @property
+    def tempers_itself(self) -> bool:
+        """Whether it is one part, which may ask for a ladder although the user did not."""
+
+    @property
     def given_betas(self) -> tuple[float, ...] | None: ...
 
     def plan(self, tunings: Tunings) -> Plan: ...

@@ -46,6 +46,9 @@ def warm_up(
         warm, adapters = _adapt(trials, moves, Warm(crowd, warm.tunings, Remarks()), adapters, until)
     if not moves.tempered or warm.remarks.problems:
         return warm
+    if len(adapters) == 1 and (own := _own_ladder(trials, searcher, moves, warm, adapters[0], rng)):
+        trials.stage = "warming up"
+        return own if steps is None else _adapt(trials, moves, own, {}, steps)[0]
 
     tunings, crowd, problems = build_ladder(trials, moves, warm.tunings, warm.crowd, adapters, rng)
     trials.stage = "warming up"
@@ -67,6 +70,19 @@ def _start(
         adapters[k] = adapters[k].start(pilot)
         crowd = pilot.crowd
     return crowd, adapters
+
+
+def _own_ladder(
+    trials: Trials, searcher: Searcher, moves: Adaptable, warm: Warm, adapter: Adapter, rng: np.random.Generator
+) -> Warm | None:
+    trials.stage = "building the ladder"
+    pilot = PilotRun(trials, searcher, warm.crowd, None, rng, partial(_plan_part, moves, 0))
+    if not (rungs := adapter.ladder(pilot, moves.given_betas, moves.tempers_itself)):
+        return None
+    tunings = Tunings(betas=tuple(rungs))
+    for rung, each in enumerate(rungs.values()):
+        tunings = tunings.taken_from({0: each}, rung)
+    return Warm(pilot.crowd, tunings, rungs[1.0].remarks)
 
 
 def _plan_part(moves: Adaptable, k: int, tuning: Tuning) -> Plan:

@@ -62,7 +62,7 @@ def run_steps(
                     _choose(operation, tile, tile.choices[k], n)
                     continue
                 if operation.action == SWAP:
-                    _swap(operation, tile, mine, n)
+                    _swap(frame, operation, tile, mine, n)
                     continue
                 if operation.action == KEEP:
                     _keep_best(tile, n)
@@ -231,17 +231,31 @@ def _keep_best(tile: Tile, n: int) -> None:
                 state[width + j, w] = state[j, w]
 
 
+@helper
+def _less_reference(frame: int, operation: Any, tile: Tile, rung: int, out: np.ndarray, n: int) -> None:
+    """The part of a replica's log-density that is tempered."""
+    aim(frame, operation, 0, tile.state[rung * tile.width :], tile.ids, tile.streams, n, 0)
+    block = block_of(frame)
+    invoke(operation.propose, (block,))
+    for w in range(n):
+        out[w] = block.x[tile.dim, w] - block.ratio[w]
+
+
 @inline
-def _swap(operation: Any, tile: Tile, tally: np.ndarray, n: int) -> None:
+def _swap(frame: int, operation: Any, tile: Tile, tally: np.ndarray, n: int) -> None:
     """Even pairs and then odd pairs, so that a state keeps its direction along the ladder (Syed and others, 2022)."""
     state, streams, choices, u, swapped = tile.state, tile.streams, tile.choices, tile.u, tile.picked
     dim, width = tile.dim, tile.width
-    betas = at(operation.params, operation.param_count, np.float64)
-    rungs = len(betas)
+    rungs = operation.tally_rows
+    betas = at(operation.params, operation.param_count, np.float64)[-rungs:]
     tags = state[rungs * width :]
     for parity in range(2):
         for cold in range(parity, rungs - 1, 2):
             here, there, gap = state[cold * width + dim], state[(cold + 1) * width + dim], betas[cold] - betas[cold + 1]
+            if operation.propose:
+                here, there = tile.some[0], tile.some[1]
+                _less_reference(frame, operation, tile, cold, here, n)
+                _less_reference(frame, operation, tile, cold + 1, there, n)
             fill_uniform(streams, u, n)
             tried = done = 0
             for w in range(n):

@@ -41,6 +41,8 @@ class Update:
     """About how many calls of the gradient it makes for one walker."""
     grain: int = 1
     """Fewer walkers than this cost its kernel as much as this many."""
+    reference: Kernel | None = None
+    """Puts log r(x) in ``ratio``, for an update whose target is π^β r^(1-β). Its Hastings term holds r's part."""
 
     # The rest is filled in when the move takes its place in a run.
     part: int = 0
@@ -75,10 +77,17 @@ class Swap:
     """A sweep of swaps between replicas. Its tally has a row for each pair of neighbours, and one for round trips."""
 
     betas: tuple[float, ...]
+    referring: Update | None = None
+    """An update whose ``reference`` is that of every rung."""
+
+    @staticmethod
+    def after(operations: Sequence["Operation"], betas: tuple[float, ...]) -> "Swap":
+        return Swap(betas, next((each for each in operations if isinstance(each, Update) and each.reference), None))
 
     @property
     def params(self) -> np.ndarray:
-        return np.array(self.betas, float)
+        """Those of the reference, and then the betas."""
+        return np.append(self.referring.params if self.referring else (), self.betas)
 
     @property
     def tally_rows(self) -> int:
@@ -173,6 +182,8 @@ class Plan:
                 fields["stays"] = operation.stays
             else:
                 fields["action"] = {Choice: CHOOSE, Swap: SWAP, KeepBest: KEEP}[type(operation)]
+            if isinstance(operation, Swap) and operation.referring and operation.referring.reference:
+                fields["propose"] = operation.referring.reference.address
             rows.append(tuple(fields.values()))
         return np.array(rows, ROW)
 

@@ -63,7 +63,9 @@ def own_density(
 ) -> Density:
     """The user's function alone, on the columns of named parameters."""
     assert space.layout
-    port = Port(len(space.layout.column_names), integer=space.port.integer)
+    port = Port(
+        len(space.layout.column_names) + space.layout.hidden, integer=space.port.integer and not space.layout.hidden
+    )
     call = Call(on_columns(function, space.layout), (port,), args=args, kwargs=kwargs)
     return (Vectorized if vectorized else Density)(call, ROLE, space.layout.show)
 

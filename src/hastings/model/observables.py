@@ -170,7 +170,7 @@ def read_observe(
         data: dict[str, Any] = {"args": args, "kwargs": kwargs} if needs_data(function, 1) else {}
         role = f"The observed quantity {name!r}"
         if layout:  # this call alone can name a key that the dict lacks
-            port = Port(len(columns := layout.columns(point)), integer=space.port.integer)
+            port = Port(len(columns := layout.columns(point)), integer=space.port.integer and not layout.hidden)
             Pointwise(Call(on_columns(function, layout), (port,), **data), role, layout.show).raw(columns)
         on_states = _on_states(function, layout) if layout else function
         call = Call(by_label(function, space.labels) if space.labels else on_states, (space.port,), **data)

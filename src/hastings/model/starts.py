@@ -10,6 +10,7 @@ import numpy as np
 from hastings.compile.python import FORGIVEN, Density, Vectorized
 from hastings.errors import HastingsError, InputError
 from hastings.model.space import Space
+from hastings.params.components import Components
 from hastings.params.kinds import Declared, declare
 from hastings.params.layout import Layout, Vector
 from hastings.params.variables import Angles, Constant, Integers, Ordering, Variable
@@ -92,7 +93,7 @@ def _draw(declared: Declared, rng: np.random.Generator, n: int) -> np.ndarray:
 def _starts(declared: Declared, draws: np.ndarray) -> np.ndarray:
     variable, prior, start = declared
     if start is None:
-        middle = draws[0] if isinstance(variable, Ordering) else np.sort(draws, axis=0)[len(draws) // 2]
+        middle = draws[0] if isinstance(variable, Ordering | Components) else np.sort(draws, axis=0)[len(draws) // 2]
         return np.vstack([middle, draws])
     x = variable.coordinates(np.broadcast_to(start, variable.shape))
     if isinstance(variable, Angles):  # any number is an angle, even the one at the cut

@@ -6,6 +6,7 @@ from hastings.moves.base import Move
 from hastings.moves.compositions import Cycle, Mixture, Tempering
 from hastings.moves.fitted.move import Fitted
 from hastings.moves.hamiltonian.move import Hamiltonian
+from hastings.moves.jumps.move import ReversibleJump
 from hastings.moves.metropolis import Gibbs, Metropolis, Step
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Mixture",
     "Move",
     "Remarks",
+    "ReversibleJump",
     "Step",
     "Tempering",
 ]

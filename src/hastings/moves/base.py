@@ -29,6 +29,10 @@ class ElementaryMove(Move):
     """Acts on the block ``on``. It never changes: all that warm-up learns for it is in the tuning that it is given."""
 
     on: Any
+    resizes = False
+    """Whether it can act on a set of unknown size."""
+    tempers_itself = False
+    """Whether, as the whole move, it lets its adapter's ``ladder`` decide on tempering."""
 
     @property
     def title(self) -> str:

@@ -8,11 +8,14 @@ from hastings.model.space import Space
 from hastings.moves.base import ElementaryMove, Move
 from hastings.moves.compositions import DEFAULT, Cycle, descend
 from hastings.moves.integers.move import IntegerMove
+from hastings.moves.jumps.move import ReversibleJump
 from hastings.moves.permutations.move import PermutationMove
 from hastings.params.variables import Integers, wrap
 
 
 def default_move(space: Space) -> Move:
+    if space.layout and space.layout.sets:
+        return ReversibleJump()
     free = space.layout.free if space.layout else []
     reals = [each.name for each in free if not isinstance(each, Integers)]
     if len(reals) == len(free):

@@ -81,7 +81,11 @@ class Program:
 
     @cached_property
     def tempered(self) -> list[int]:
-        return [part.number for part in self.parts if part.tempered]
+        return [part.number for part in self.parts if part.tempered or self.tempers_itself]
+
+    @property
+    def tempers_itself(self) -> bool:
+        return isinstance(self.move, ElementaryMove) and self.move.tempers_itself
 
     @property
     def given_betas(self) -> tuple[float, ...] | None:
@@ -89,7 +93,8 @@ class Program:
         return next((tuple(map(float, betas)) for betas in given if betas is not None), None)
 
     def plan(self, tunings: Tunings) -> Plan:
-        return Plan(_operations(self.move, iter(self.parts), tunings, None))
+        move = Tempering(self.move) if self.tempers_itself else self.move
+        return Plan(_operations(move, iter(self.parts), tunings, None))
 
     def plan_alone(self, parts: Sequence[int], tunings: Tunings) -> Plan:
         return Plan([operation for k in parts for operation in self.parts[k].operations(tunings)])
@@ -103,7 +108,7 @@ def _operations(move: Move, parts: Iterator[BoundMove], tunings: Tunings, rung: 
         inside = [next(parts) for inner, _ in descend(move) if isinstance(inner, ElementaryMove)]
         rungs = range(len(tunings.betas))
         on_rungs = [operation for each in rungs for operation in _operations(move, iter(inside), tunings, each)]
-        return [*on_rungs, Swap(tunings.betas)] if len(rungs) > 1 else on_rungs
+        return [*on_rungs, Swap.after(on_rungs, tunings.betas)] if len(rungs) > 1 else on_rungs
     children = [_operations(child, parts, tunings, rung) for child in move.children]
     if isinstance(move, Mixture):
         return [Choice(children, [weight for weight in move.weights if weight > 0])]
@@ -148,6 +153,11 @@ def _list_parts(move: Move, space: Space) -> Iterator[tuple[ElementaryMove, str,
 def _check_named(move: ElementaryMove, block: NamedBlock) -> list[str]:
     """The names of the parameters that the move acts on."""
     for each in block.variables:
+        if each.hidden and not move.resizes:
+            raise InputError(
+                f"{move.title} cannot move {each.name}, whose size is unknown. Give it an on= that leaves that out, in "
+                f"a Cycle with moves.ReversibleJump(on={each.name!r})."
+            )
         if each.transformed and not (move.in_any_coordinates or isinstance(getattr(move, "proposal", None), Custom)):
             raise InputError(
                 f"{move.title} cannot move {each.name}, whose elements constrain each other. Use moves.Fitted, a "

@@ -166,12 +166,12 @@ def declare(name: Any, given: Any) -> Declared:
     if not isinstance(name, str) or not name:
         raise InputError(f"A parameter's name must be a string, not {name!r}.")
     try:
-        return _kind_of(given).declare(name)
+        return kind_of(given).declare(name)
     except InputError as error:
         raise InputError(f"The parameter {name!r} cannot be used: {error}") from None
 
 
-def _kind_of(given: Any) -> Kind:
+def kind_of(given: Any) -> Kind:
     if isinstance(given, Kind):
         return given
     if isinstance(given, type) and issubclass(given, Kind):

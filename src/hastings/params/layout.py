@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hastings.errors import InputError
+from hastings.params.components import Components
 from hastings.params.priors import Prior
 from hastings.params.variables import FORMS, Angles, Constant, Variable
 
@@ -25,13 +26,16 @@ class Layout:
     places: dict[str, slice] = field(init=False)
     """Of each variable's coordinates in the state."""
     column_places: dict[str, slice] = field(init=False)
+    hidden_places: dict[str, slice] = field(init=False)
+    """The hidden columns come after all those with names."""
 
     def __post_init__(self) -> None:
         vars(self)["places"] = self._slices(each.size for each in self.variables)
         vars(self)["column_places"] = self._slices(len(each.column_names) for each in self.variables)
+        vars(self)["hidden_places"] = self._slices((each.hidden for each in self.variables), len(self.column_names))
 
-    def _slices(self, counts: Iterable[int]) -> dict[str, slice]:
-        ends = itertools.pairwise(itertools.accumulate(counts, initial=0))
+    def _slices(self, counts: Iterable[int], first: int = 0) -> dict[str, slice]:
+        ends = itertools.pairwise(itertools.accumulate(counts, initial=first))
         return {each.name: slice(*pair) for each, pair in zip(self.variables, ends, strict=True)}
 
     @property
@@ -41,6 +45,14 @@ class Layout:
     @property
     def column_names(self) -> list[str]:
         return [name for each in self.variables for name in each.column_names]
+
+    @property
+    def hidden(self) -> int:
+        return sum(each.hidden for each in self.variables)
+
+    @property
+    def sets(self) -> list[Components]:
+        return [each for each in self.variables if isinstance(each, Components)]
 
     @property
     def is_plain(self) -> bool:
@@ -60,12 +72,19 @@ class Layout:
         return {each.name: each.value(x[..., self.places[each.name]]) for each in self.variables}
 
     def from_columns(self, columns: np.ndarray) -> Any:
-        return {each.name: each.from_columns(columns[..., self.column_places[each.name]]) for each in self.variables}
+        return {each.name: each.from_columns(self._own(each, columns)) for each in self.variables}
+
+    def _own(self, variable: Variable, columns: np.ndarray) -> np.ndarray:
+        named = columns[..., self.column_places[variable.name]]
+        if not variable.hidden:
+            return named
+        return np.concatenate([named, columns[..., self.hidden_places[variable.name]]], axis=-1)
 
     def columns(self, x: np.ndarray) -> np.ndarray:
         if self.is_plain:
             return x
-        return np.concatenate([each.columns(each.value(x[..., self.places[each.name]])) for each in self.free], axis=-1)
+        own = [(each.columns(each.value(x[..., self.places[each.name]])), len(each.column_names)) for each in self.free]
+        return np.concatenate([each[..., :n] for each, n in own] + [each[..., n:] for each, n in own], axis=-1)
 
     def state(self, columns: np.ndarray) -> np.ndarray:
         """The inverse of ``columns``."""
@@ -93,13 +112,7 @@ class Layout:
 
     def show(self, columns: np.ndarray, roughly: bool = False) -> str:
         shown = np.array([float(f"{value:.4g}") for value in columns]) if roughly else columns
-        values = [(each, shown[self.column_places[each.name]]) for each in self.free]
-        texts = [
-            f"{each.name} = {np.asarray(each.from_columns(own)).tolist() if np.isfinite(own).all() else own.tolist()}"
-            if not roughly or len(own) <= MOST_SHOWN
-            else f"{each.name} = [{own[0]}, ...]"
-            for each, own in values
-        ]
+        texts = [f"{each.name} = {_text(each, self._own(each, shown), roughly)}" for each in self.free]
         return ", ".join(texts[:MOST_SHOWN] + ["..."] if roughly and len(texts) > MOST_SHOWN else texts)
 
     def coordinates_of(self, name: Any) -> list[int] | None:
@@ -152,15 +165,25 @@ class Vector(Layout):
         return 0.0
 
 
+def _text(variable: Variable, columns: np.ndarray, roughly: bool) -> str:
+    if isinstance(variable, Components):
+        if roughly and columns[0] * len(variable.fields) > MOST_SHOWN:
+            return f"{columns[0]:.0f} components"
+        return str({name: values.tolist() for name, values in variable.from_columns(columns).items()})
+    if roughly and len(columns) > MOST_SHOWN:
+        return f"[{columns[0]}, ...]"
+    return str(np.asarray(variable.from_columns(columns) if np.isfinite(columns).all() else columns).tolist())
+
+
 def read_layout(saved: Mapping[str, Any] | None) -> Layout | None:
     """The inverse of ``to_plain``."""
     if saved is None:
         return None
-    variables = []
+    variables, forms = [], FORMS | {Components.form: Components}
     for each in saved["variables"]:
-        if each["form"] not in FORMS:
+        if each["form"] not in forms:
             raise InputError(f"{each['name']} is of a kind that this release lacks. Install a newer release.")
-        kind: Any = FORMS[each["form"]]
+        kind: Any = forms[each["form"]]
         given = dict(each, shape=tuple(each["shape"]))
         for key in ("held", "cut") if given["shape"] else ():
             given[key] = np.asarray(given.get(key))

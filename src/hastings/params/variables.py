@@ -36,6 +36,11 @@ class Variable:
         """How many coordinates it has."""
         return math.prod(self.shape)
 
+    @property
+    def hidden(self) -> int:
+        """How many columns it has after those with names. They are recorded, but neither summarised nor judged."""
+        return 0
+
     @cached_property
     def column_names(self) -> list[str]:
         return [self._element(index) for index in np.ndindex(self.shape)]

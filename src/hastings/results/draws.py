@@ -70,6 +70,7 @@ class Draws:
             raise InputError("The run has no draws yet, so none is the best: let it finish its warm-up.")
         place = np.unravel_index(self.log_density.argmax(), self.log_density.shape)[::-1]
         point = self._present(np.array([self._read(j)[place] for j in range(len(self.names))]))
+        point = np.append(point, [self._read(j)[place] for j in self._hidden]) if self._hidden else point
         return self.layout.from_columns(point) if self.layout else point[0] if self.facts.scalar else point
 
     @property
@@ -93,7 +94,8 @@ class Draws:
 
     def points(self) -> np.ndarray:
         """``(draws, columns, walkers)`` of all that the layout needs in order to make the user's point."""
-        return self.record.columns(0, len(self.facts.parameters))
+        named, hidden = self.record.columns(0, len(self.facts.parameters)), self._hidden
+        return np.hstack([named, self.record.columns(hidden.start, hidden.stop)]) if hidden else named
 
     @cached_property
     def draws(self) -> np.ndarray:
@@ -112,7 +114,11 @@ class Draws:
             variable, place = self._variables[name], self.layout.column_places[name]
             if isinstance(variable, Constant):
                 return np.broadcast_to(variable.held, self.record.shape[::-2] + np.shape(variable.held))
-            return variable.from_columns(self.record.columns(place.start, place.stop).transpose(2, 0, 1))
+            columns = self.record.columns(place.start, place.stop)
+            if variable.hidden:
+                hidden = self._hidden[self.layout.hidden_places[name].start - len(self.names) :]
+                columns = np.hstack([columns, self.record.columns(hidden.start, hidden.start + variable.hidden)])
+            return variable.from_columns(columns.transpose(2, 0, 1))
         return _typed(self.column(name).T, self.quantity(name))
 
     def __contains__(self, name: str) -> bool:
@@ -201,6 +207,12 @@ class Draws:
         for seen in self.facts.observed:
             places |= {name: j for j, name in enumerate(self.columns_of(seen.name), seen.column)}
         return places
+
+    @cached_property
+    def _hidden(self) -> range:
+        """Where the record has the layout's hidden columns: after the log-density and the blobs."""
+        first = len(self.names) + 1 + sum(map(math.prod, self.facts.blob_shapes))
+        return range(first, first + (self.layout.hidden if self.layout else 0))
 
     @cached_property
     def _recorded(self) -> dict[str, Parameter]:

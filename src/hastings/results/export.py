@@ -31,11 +31,11 @@ def to_arviz(run: Draws, likelihoods: list[str]) -> Any:
     wholes = {owners.get(each.name, each.name): each.labels for each in run.facts.parameters}
     for whole, states in (dict.fromkeys([*wholes, *run.functions_of_state], ()) | wholes).items():
         posterior = groups["log_likelihood" if whole in likelihoods else "posterior"]
-        name = _unused(whole.replace("/", "_"), {*coords, *posterior})  # a slash would be a path in the tree
         labels = {"labels": [str(label) for label in states]} if states else {}
-        values = run.column(whole).T.astype(int) if labels else np.asarray(run[whole])
-        axes = {f"{name}_dim_{j}": np.arange(length) for j, length in enumerate(values.shape[2:])}
-        posterior[name] = xarray.DataArray(values, coords | axes, (*dims, *axes), attrs=labels)
+        for title, values in _arrays(whole, run.column(whole).T.astype(int) if labels else run[whole]).items():
+            name = _unused(title.replace("/", "_"), {*coords, *posterior})  # a slash would be a path in the tree
+            axes = {f"{name}_dim_{j}": np.arange(length) for j, length in enumerate(values.shape[2:])}
+            posterior[name] = xarray.DataArray(values, coords | axes, (*dims, *axes), attrs=labels)
     statistics: dict[str, Any] = {"lp": (dims, run.log_density)}
     for k, blob in enumerate(run.blobs):
         statistics[f"blob_{k}"] = ((*dims, *(f"blob_{k}_dim_{j}" for j in range(blob.ndim - 2))), blob)
@@ -45,6 +45,13 @@ def to_arviz(run: Draws, likelihoods: list[str]) -> Any:
     if importlib.util.find_spec("arviz") and (arviz := importlib.import_module("arviz")).__version__.startswith("0."):
         return arviz.InferenceData(**datasets)  # all that pip offers on Python 3.11, and it reads no tree
     return xarray.DataTree.from_dict(datasets)
+
+
+def _arrays(name: str, draws: Any) -> dict[str, np.ndarray]:
+    """A set has one for its count and one for each field."""
+    if isinstance(draws, dict):
+        return {f"{name}.{key}": values for key, values in draws.items()}
+    return {name: np.asarray(draws)}
 
 
 def to_pandas(run: Draws, names: str | Sequence[str] | None) -> Any:
@@ -126,6 +133,8 @@ def write_npz(run: Draws, path: Path) -> None:
     draws = run.draws.astype(str) if run.draws.dtype == object else run.draws  # an object array would be pickled
     with path.open("wb") as file:
         observed = {f"observed_{each.name}": run[each.name] for each in run.facts.observed}
+        for each in run.layout.sets if run.layout else ():
+            observed |= _arrays(each.name, run[each.name])
         np.savez(file, draws=draws, log_density=run.log_density, names=np.array(run.names), **observed)
 
 

@@ -34,6 +34,7 @@ from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.results.observed import excused
 from hastings.results.pinned import pinned_integers
 from hastings.results.record import Record
+from hastings.results.sets import crowded, for_sets
 from hastings.results.summary import Summary, printable
 
 if TYPE_CHECKING:
@@ -139,9 +140,9 @@ class Run(Draws):
         """
         indices = {}
         for name, found in self._judged.examinations.items():
-            place = self._places[name]
+            place = self._places.get(name, len(point))
             is_long = found.tail.has_mean and found.tail.index > WORTH_PROBING and name not in self._bounded
-            if is_long and place < len(point) and self.facts.parameters[place].kind == "real":
+            if is_long and place < len(self.names) and self.facts.parameters[place].kind == "real":
                 points = np.tile(point, (4, 1))
                 points[:, place] = probe_values(found.quantiles)
                 indices[name] = index_by_probes(log_density(points))
@@ -258,7 +259,7 @@ class Run(Draws):
             lines.append(f"Too long for the table: {listing(curves)}. See run.summary({curves[0]!r}).")
         if self.log_evidence:
             lines += self.log_evidence.lines()
-        return lines + describe_search(self.facts) + self.notes
+        return lines + describe_search(self.facts) + crowded(self) + self.notes
 
     def __repr__(self) -> str:
         return "\n".join([self.describe(), repr(self.summary()), *map(printable, self.details())])
@@ -285,6 +286,7 @@ class Run(Draws):
         columns = ((parameter.name, parameter.kind, values) for parameter, values in self._in_turn(judged))
         verdict = judge(columns, len(self._places), map(self._read, [len(self.names)]))
         verdict = excused(verdict, (each for name in self._observed for each in self.columns_of(name)), self.column)
+        verdict = for_sets(verdict, self)
         return replace(verdict, shared=(*verdict.shared, *uncovered(self, verdict.ess)))
 
     @cached_property

@@ -73,11 +73,12 @@ def with_draws(facts: Facts, program: Program, now: Checkpoint, plan: Plan) -> F
         remarks += part.move.remarks(part.site, now.tunings.parts.get((k, 0), {}), tally)
     swaps = plan.swaps(now.tally)
     rates = tuple((swaps[:-1, 1] / np.maximum(swaps[:-1, 0], 1)).tolist())
+    is_tempered = len(now.tunings.betas) > 1 if program.tempers_itself else program.tempered
     return replace(
         facts,
         warmup=now.warmup,
         parts=_parts(plan, now.tally),
-        ladder=Ladder(now.tunings.betas, rates, int(swaps[-1, 1])) if program.tempered else None,
+        ladder=Ladder(now.tunings.betas, rates, int(swaps[-1, 1])) if is_tempered else None,
         modes=tuple(_in_columns(mode, program.space) for mode in remarks.modes),
         problems=remarks.problems,
         notes=(*facts.notes, *remarks.notes),

@@ -42,7 +42,7 @@ class CrowdProcess:
             len(space.layout.column_names if space.layout else space.names) + request.described.density.rows[2]
         )
         self._observer = Observer(request.observables)
-        self.columns += self._observer.width
+        self.columns += (space.layout.hidden if space.layout else 0) + self._observer.width
         self._integrator = Integrator(request.evidence, saving=request.signature is not None)
         self._asked = request
         self._recut: dict[str, np.ndarray] = {}
@@ -108,6 +108,11 @@ class CrowdProcess:
     def gradients_in_a_step(self) -> float:
         """About how many, for each walker, once warm-up is over."""
         return sum(update.gradients for update in self._plan.updates)
+
+    @property
+    def jumps_in_a_step(self) -> int:
+        """The proposals to sets of unknown size, on all rungs."""
+        return sum(each.repeats for each in self._plan.updates if self.request.program.parts[each.part].move.resizes)
 
     def thin(self) -> None:
         """From now on keep every second of the steps that would have been kept."""
@@ -197,11 +202,15 @@ def _evaluated_again(now: Checkpoint, runner: Runner) -> Checkpoint:
 
 @np.errstate(all="ignore")
 def _record(layout: Layout, states: np.ndarray, out: np.ndarray) -> None:
-    """Write ``(draws, rows, walkers)`` states as the user's columns, and take the Jacobian out of the log-density."""
+    """Write ``(draws, rows, walkers)`` states as the user's columns, and take the Jacobian out of the log-density.
+
+    The hidden columns go after the log-density and the blobs.
+    """
     dim, count, (draws, _, walkers) = len(layout.forms()), len(layout.column_names), states.shape
     x = states[:, :dim].transpose(0, 2, 1).reshape(-1, dim)
-    out[:, :count] = layout.columns(x).reshape(draws, walkers, count).transpose(0, 2, 1)
-    out[:, count:] = states[:, dim:]
+    columns = layout.columns(x).reshape(draws, walkers, count + layout.hidden).transpose(0, 2, 1)
+    end = out.shape[1] - layout.hidden
+    out[:, :count], out[:, count:end], out[:, end:] = columns[:, :count], states[:, dim:], columns[:, count:]
     out[:, count] -= (layout.log_jacobian(x) + np.zeros(len(x))).reshape(draws, walkers)
 
 

@@ -98,7 +98,9 @@ def _parse(saved: dict[str, Any]) -> Manifest:
     manifest = Manifest(**values)
     blobs = sum(map(math.prod, manifest.facts["blob_shapes"]))
     ends = (each["column"] + math.prod(each["shape"]) for each in manifest.facts.get("observed", ()))
-    if manifest.columns != max([len(manifest.facts["parameters"]) + 1 + blobs, *ends]):
+    variables = manifest.facts["extras"].get("layout", {}).get("variables", ())
+    slots = sum(each["most"] * len(each["fields"]) for each in variables if each["form"] == "many")
+    if manifest.columns != max([len(manifest.facts["parameters"]) + 1 + blobs + slots, *ends]):
         raise ValueError(f"its {manifest.columns} columns do not fit its parameters")
     for segment in manifest.segments:
         counts = (segment.draws, segment.offset, manifest.columns, manifest.walkers)

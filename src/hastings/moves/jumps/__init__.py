@@ -1,0 +1,1 @@
+"""Reversible jump: the default move of a model that has a set of unknown size."""
