@@ -76,7 +76,8 @@ def build_move(setup: Setup) -> Any:
     if setup.one_by_one:
         scales = np.broadcast_to(setup.width * subject.units, dim)
         steps = [proposals.Lattice() if subject.space.integer[j] else proposals.Gaussian(scales[j]) for j in range(dim)]
-        return moves.Mixture(*(moves.Metropolis(step, on=j, rule=setup.rule) for j, step in enumerate(steps)))
+        named = zip(subject.space.names, steps, strict=True)
+        return moves.Mixture(*(moves.Metropolis(step, on=name, rule=setup.rule) for name, step in named))
     return subject.move if setup.proposal == "own" else moves.Metropolis(_proposal(setup), rule=setup.rule)
 
 

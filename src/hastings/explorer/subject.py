@@ -67,7 +67,8 @@ def from_model(label: str, **model: Any) -> Subject:
     found = _surveyed(Subject(label, from_file=True, **model), progress=None)
     if found.discrete and found.move is None and found.space.layout:
         # The default move for declared integers needs a warm-up, which the robot does not have.
-        steps = (Metropolis(Lattice() if whole else Gaussian(), on=j) for j, whole in enumerate(found.space.integer))
+        kinds = zip(found.space.names, found.space.integer, strict=True)
+        steps = (Metropolis(Lattice() if whole else Gaussian(), on=name) for name, whole in kinds)
         return replace(found, move=Cycle(*steps))
     return found
 

@@ -29,7 +29,8 @@ def _ufunc(name: str, *values: Any) -> Any:
         return elementary.kernel(getattr(np, name))(*values)
     from scipy.special import _ufuncs
 
-    return elementary.kernel(getattr(_ufuncs, name))(*(scalars.cast(value, "f") for value in values))
+    real = values if name in _COUNTED else (scalars.cast(value, "f") for value in values)
+    return elementary.kernel(getattr(_ufuncs, name))(*real)
 
 
 def psi(x: Any) -> Scalar:
@@ -304,6 +305,7 @@ PARTIALS: dict[str, tuple[Partial | None, ...]] = {
     for name in names.split()
 }
 _COUNTED = {name for names, inputs in _RARE.items() if "count" in inputs for name in names.split()}
+"""Functions with an integer argument, of which some have no loop for a float in its place."""
 
 
 def attach(name: str, y: Scalar, *inputs: Any) -> Scalar:
