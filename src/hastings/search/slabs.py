@@ -14,8 +14,12 @@ FARTHEST = 1e6
 """In widths of the peak."""
 FAINT = 7.0
 """A slab whose mass seems this many log units below the heaviest peak's does not matter."""
-_RAYS = 16
-_MOST_AXES = 64
+_RAYS, _MOST_AXES = 16, 64
+"""Random directions, and axes, to look along. A slab in all directions shows on any ray, and more would cost calls."""
+_DOUBLINGS = 3
+"""Of the distance, in one batch. After each, a ray is dropped if even a level density beyond would be too faint."""
+_UNEXPLAINED, _RISE = 2.0, 0.3
+"""In log units: by which a point must pass the known peaks' ellipses, and by which the mass must rise again."""
 
 
 def find_slabs(heights: Heights, peak: Peak, known: list[Peak], rng: np.random.Generator) -> list[Peak]:
@@ -47,13 +51,13 @@ def _profiles(
     factors = 2.0 ** np.arange(2, math.log2(FARTHEST))
     masses = np.full((len(factors), len(directions)), -np.inf)
     live = np.arange(len(directions))
-    for first in range(0, len(factors), 3):
-        some = factors[first : first + 3, None]
+    for first in range(0, len(factors), _DOUBLINGS):
+        some = factors[first : first + _DOUBLINGS, None]
         places = peak.place + some[..., None] * directions[live]
         values = heights(places)
         explained = np.max([each.height - (each.standardise(places) ** 2).sum(axis=-1) / 2 for each in known], 0)
         mass = values - peak.height + spreads[live] * (np.log(some) + 0.5)
-        masses[first : first + 3, live] = np.where(values > explained + 2, mass, -np.inf)
+        masses[first : first + _DOUBLINGS, live] = np.where(values > explained + _UNEXPLAINED, mass, -np.inf)
         if not len(live := live[mass[-1] + spreads[live] * np.log(FARTHEST / some[-1]) > -FAINT]):
             break
     return factors, masses
@@ -62,7 +66,7 @@ def _profiles(
 def _second_rise(factors: np.ndarray, masses: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """For each column, the factor at which the mass is greatest after it has risen, or 0; and that mass."""
     lowest = np.minimum.accumulate(masses, axis=0)
-    risen = np.where(masses > lowest + 0.3, masses, -np.inf)
+    risen = np.where(masses > lowest + _RISE, masses, -np.inf)
     return np.where(risen.max(axis=0) > floor, factors[risen.argmax(axis=0)], 0.0), risen.max(axis=0)
 
 
