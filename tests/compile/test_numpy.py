@@ -162,3 +162,14 @@ def test_large_matrices():
         return (root @ root.T - kernel).max(), np.diagonal(root)
 
     assert_agrees(function, POINTS[:2])
+
+
+def test_reductions_over_a_length_that_is_known_only_at_run_time():
+    def function(x):
+        some = x[: int(np.sum(x > 0.5))]
+        table = np.sin(some[:, None] * TALL[:, 0])
+        extremes = [table.max(axis=0), table.T.min(axis=1)] if len(some) else [TALL[:, 0], TALL[:, 1]]
+        products = [some @ table, table.T @ some, (table.T @ table)[3], np.prod(table, axis=0, keepdims=True)[0]]
+        return np.concatenate([table.sum(axis=0), *extremes, *products])
+
+    assert_agrees(function, np.vstack([POINTS, -np.ones(6)]))

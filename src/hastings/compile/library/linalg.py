@@ -52,19 +52,25 @@ def matmul(left: Any, right: Any) -> Any:
         return dtypes.narrowed(_by_lapack(np.dot, rows + columns, left, right), dtype)
     unroll = bool(rows or columns) and isinstance(length, int) and length <= _UNROLLED
     a, b = _laid_out(left, unroll and not columns), _laid_out(right, not unroll)
-    if columns and not unroll and not is_known(right):
+    is_across = reductions.is_better_across((length,), (*batch, *rows, *columns), kind)
+    if columns and not unroll and not is_known(right) and not is_across:
         b = call(np.swapaxes, arrays.copy(call(np.swapaxes, b, -1, -2)), -1, -2)
     a.store.repeated |= bool(columns)
     b.store.repeated |= bool(rows)
     first, second = arrays.broadcast_to(a, (*batch, *rows, length)), arrays.broadcast_to(b, (*batch, length, *columns))
 
-    def element(index: Index) -> Any:
+    def factors(index: Index, k: Any) -> tuple[Any, Any]:
         outer, row, column = index[: len(batch)], index[len(batch) :][: len(rows)], index[len(batch) + len(rows) :]
-        return reductions.inner(
-            length, kind, lambda k: (first.read((*outer, *row, k)), second.read((*outer, k, *column))), unroll
-        )
+        return first.read((*outer, *row, k)), second.read((*outer, k, *column))
 
-    result = simplest(reductions.products(length, (*batch, *rows, *columns), kind, element, [a, b]))
+    def element(index: Index) -> Any:
+        return reductions.inner(length, kind, functools.partial(factors, index), unroll)
+
+    shape = (*batch, *rows, *columns)
+    if is_across:
+        result = reductions.across("add", (length,), shape, lambda index, k: scalars.multiply(*factors(index, k[0])))
+    else:
+        result = simplest(reductions.products(length, shape, kind, element, [a, b]))
     return series.labelled(dtypes.narrowed(result, dtype), labels)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from hastings.compile.symbolic import scalars
+from hastings.compile.symbolic import arrays, scalars
 from hastings.compile.symbolic.arrays import SHORT, Array, Index, Reader, copy, is_fixed, lazy, loop, simplest
 from hastings.compile.symbolic.scalars import Scalar, Variable, ref
 from hastings.compile.symbolic.trace import code, throw_if
@@ -15,6 +15,8 @@ from hastings.compile.symbolic.trace import code, throw_if
 _MOST_FUSED_FACTORS = 12  # each takes a register, and so does its adjoint
 _LONGEST_STORED = 2**15  # a longer array and its adjoint would come from main memory
 _CHAINS = 4  # sums that a gradient keeps side by side, since each multiply-add takes about so many cycles
+_EXTREMES = ("maximum", "minimum")
+_STARTS = {"add": 0.0, "multiply": 1.0, "maximum": -np.inf, "minimum": np.inf}
 
 
 def accumulate(shape: Index, kind: str, start: Any, step: Callable[[Any, Index], Any]) -> Scalar:
@@ -75,6 +77,29 @@ def products(length: Any, shape: Index, kind: str, element: Reader, operands: li
     )
 
 
+def is_better_across(lengths: Index, shape: Index, kind: str) -> bool:
+    """Whether reductions over ``lengths``, one for each element of ``shape``, should advance side by side.
+
+    A length that is known only at run time, such as a number of components, is seldom enough to fill a vector.
+    """
+    return (
+        kind == "f"
+        and not is_fixed(lengths)
+        and is_fixed(shape)
+        and max(shape, default=0) > SHORT
+        and not code().partials
+    )
+
+
+def across(name: str, lengths: Index, shape: Index, term: Callable[[Index, Index], Any]) -> Array:
+    """The reductions of floats, with the loop over the terms outside that over the results."""
+    result = arrays.fill(arrays.empty(shape, "f"), lambda _: _STARTS[name])
+    with loop(lengths) as index, loop(shape) as outer:
+        pair = result.read(outer), scalars.cast(term(outer, index), "f")
+        result.write(outer, scalars.intrinsic(name, *pair) if name in _EXTREMES else getattr(scalars, name)(*pair))
+    return result
+
+
 def _extreme(name: str, shape: Index, kind: str, term: Callable[[Index], Any]) -> Scalar:
     def step(so_far: Any, index: Index) -> Any:
         if kind == "f":
@@ -93,23 +118,24 @@ def reduce(name: str, array: Array, axis: Any = None, keepdims: bool = False) ->
     kind = {"add": scalars.widest(array.kind, "i"), "maximum": array.kind, "logical_and": "b"}[
         {"multiply": "add", "minimum": "maximum", "logical_or": "logical_and"}.get(name, name)
     ]
-    if name in ("maximum", "minimum"):
+    if name in _EXTREMES:
         for length in lengths:
             throw_if(scalars.equal(length, 0), ValueError)
 
+    def read(outer: Index, index: Index) -> Any:
+        whole = tuple(position for k, position in enumerate(outer) if not (keepdims and k in axes)) + index
+        return Scalar(kind, ref(array.read(tuple(whole[order.index(k)] for k in range(array.ndim))), kind))
+
     def element(outer: Index) -> Any:
-        kept = tuple(position for k, position in enumerate(outer) if not (keepdims and k in axes))
-
-        def term(index: Index) -> Any:
-            whole = kept + index
-            return Scalar(kind, ref(array.read(tuple(whole[order.index(k)] for k in range(array.ndim))), kind))
-
+        term = functools.partial(read, outer)
         if name == "add":
             return total(lengths, kind, term)
-        if name in ("maximum", "minimum"):
+        if name in _EXTREMES:
             return _extreme(name, lengths, kind, term)
         step = scalars.either if name == "logical_or" else scalars.multiply
         return accumulate(lengths, kind, name != "logical_or", lambda so_far, index: step(so_far, term(index)))
 
     shape = tuple(1 if k in axes else n for k, n in enumerate(array.shape) if keepdims or k not in axes)
+    if is_better_across(lengths, shape, kind):
+        return across(name, lengths, shape, read)
     return simplest(lazy(shape, kind, element, [array]))
