@@ -82,10 +82,10 @@ def _banana(p):
     return -0.5 * (x[0] ** 2 + np.sum(((x[1:] - x[0] ** 2) / 0.3) ** 2))
 
 
-def banana(dim):
+def banana(dim, **options):
     """In a box so wide that it cuts off under 1e-6 of the mass."""
     exact = dim / 2 * np.log(2 * np.pi) + (dim - 1) * np.log(0.3) - dim * np.log(60)
-    return Case(_banana, {"x": params.Real(prior=stats.uniform(-30, 60), shape=dim)}, exact)
+    return Case(_banana, {"x": params.Real(prior=stats.uniform(-30, 60), shape=dim)}, exact, options=options)
 
 
 def _two_modes(p):

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -35,7 +36,19 @@ def _writable(context: click.Context, option: click.Parameter, path: Path | None
 _FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, writable=True, path_type=Path), "callback": _writable}
 
 
-@click.command("sample", short_help="Draw from a model file, a formula or a ready target.")
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """``--evidence`` takes the next word only if that is a number, so that the model's file may follow it."""
+        from hastings.results.evidence import DEFAULT_ERROR
+
+        def spelt(word: str, following: str) -> str:
+            is_number = re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", following, re.IGNORECASE)
+            return f"{word}={DEFAULT_ERROR}" if word == "--evidence" and not is_number else word
+
+        return super().parse_args(ctx, list(map(spelt, args, [*args[1:], ""])))
+
+
+@click.command("sample", _Command, short_help="Draw from a model file, a formula or a ready target.")
 @click.argument("file", required=False, metavar="[MODEL.py]", type=click.Path(True, dir_okay=False, path_type=Path))
 @choices.target_options
 @click.option("--init", type=choices.numbers, metavar="X[,Y...]", help="The start. Left out, one is looked for.")
@@ -46,6 +59,7 @@ _FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, writable=True, path_
 @click.option("--no-gradient", is_flag=True, help="Let the default move use no gradient.")
 @click.option("--draws", type=_COUNT, metavar="N", help="Kept draws for each walker.")
 @click.option("--ess", type=click.FloatRange(min=1), metavar="N", help="Run until the bulk ESS reaches this.")
+@click.option("--evidence", type=float, metavar="[ERROR]", help="Also find the log evidence, to 0.02 or this error.")
 @click.option("--thin", type=_COUNT, default=1, metavar="N", help="Keep every Nth step.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeats a run exactly.")
 @click.option("--threads", type=_COUNT, metavar="N", help="Threads for a compiled function.")
@@ -73,6 +87,7 @@ def command(file: Path | None, output: Path | None, report: Path | None, as_json
 
     passed = ("walkers", "warmup", "search", "draws", "ess", "thin", "seed", "threads", "path", "trust_changes")
     settings: dict[str, Any] = {name: options[name] for name in passed}
+    settings["evidence"] = options["evidence"]
     settings["gradient"] = False if options["no_gradient"] else None
     with running_a_model(as_json):
         model = _model(file, options)
@@ -104,6 +119,7 @@ def figures(run: "Run") -> dict[str, Any]:
         {name: getattr(run, name) for name in own}
         | {"seed": run.seed, "walkers": walkers, "draws": draws, "warmup": run.facts.warmup, "thin": run.facts.thin}
         | {"parts": [asdict(part) for part in run.parts], "modes": [asdict(mode) for mode in run.modes]}
+        | {"log_evidence": run.log_evidence and asdict(run.log_evidence)}
         | {"ladder": run.ladder and asdict(run.ladder), "parameters": run.summary().to_dict()}
     )
 

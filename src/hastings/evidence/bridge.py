@@ -13,10 +13,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, log_expit
+from scipy.special import expit, gammaincinv, log_expit
 
 BATCHES = 32
 """The error on the walkers' side is the scatter of at least so many independent means."""
+_UNLUCKY = 0.005
+"""The chance that a lower bound is too high."""
 _FAR = 50.0
 """In log units, beyond every weight: the root lies within that."""
 
@@ -67,10 +69,27 @@ def overlap(forward: np.ndarray, reverse: np.ndarray) -> float:
     return float(2 * expit(forward - _level(forward, reverse, 1.0)).mean())
 
 
+def tilt(forward: np.ndarray, reverse: np.ndarray) -> Ratio:
+    """log Z from the high weights less log Z from the low ones. It is 0 if the walkers' draws follow the target.
+
+    A reference that was fitted to wrong draws makes both sides alike, and this sees that sooner than a bias shows.
+    """
+    level = _level(forward, reverse, 1.0)
+    ahead, back = expit(forward - level), expit(reverse - level)
+    terms = ahead**2, ahead * (1 - ahead), back * (1 - back), (1 - back) ** 2
+    a, b, c, d = (each / each.mean() for each in terms)
+    value = np.log([each.mean() for each in terms]) @ [1, -1, -1, 1]
+    return Ratio(float(value), float((a - b).var(ddof=1) / len(a)), _variance_of_mean(c - d))
+
+
 def log_unvisited(forward: np.ndarray, reverse: np.ndarray) -> float:
-    """The log of the integral over the places whose weight is above any that the walkers saw."""
-    beyond = forward[forward > reverse[reverse < np.inf].max(initial=-np.inf)]
-    return float(np.logaddexp.reduce(beyond, initial=-np.inf) - math.log(len(forward)))
+    """A lower bound on the log of the integral over the places whose weight is above any that the walkers saw.
+
+    If k of m forward weights reach w, then q gives such places a chance of about Gamma(k) / m.
+    """
+    beyond = np.sort(forward[forward > reverse[reverse < np.inf].max(initial=-np.inf)])[::-1]
+    chances = gammaincinv(np.arange(1, len(beyond) + 1), _UNLUCKY) / len(forward)
+    return float((beyond + np.log(chances)).max(initial=-np.inf))
 
 
 def _have_weights(forward: np.ndarray, reverse: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from hastings.adaptation.trials import Trials
 from hastings.adaptation.tunings import Tunings
 from hastings.engine.crowd import Crowd
-from hastings.evidence.bridge import Ratio, bridge, importance, log_unvisited
+from hastings.evidence.bridge import Ratio, bridge, importance, log_unvisited, tilt
 from hastings.evidence.choice import FEWEST_WEIGHTS, Piloted, choose_path
 from hastings.evidence.path import Path
 from hastings.evidence.relabelling import missed_labelling
@@ -33,8 +33,8 @@ FEWEST_DRAWS = 64
 """In the whole run."""
 DISAGREEMENT = 4.5
 """In errors of the difference between the two estimates."""
-SURPRISE = 1000
-"""The mass beyond n draws is 1/n on average, so an estimate of so many times that is as rare (Markov's inequality)."""
+SURPRISE = 10
+"""The mass beyond n independent draws is more than this over n only with a chance of e to the minus this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,18 +158,20 @@ def _doubts(
             f"The evidence has an error of {reached}, where {error:g} is needed, and its budget of calls is spent. "
             f"{cure} make the posterior more nearly normal, as by non-centring a hierarchy or summing out integers."
         ]
-    forward, reverse = np.append(weights.forward, others.forward), np.append(weights.reverse, others.reverse)
-    if (excess := log_unvisited(forward, reverse) - first.value) > math.log(
-        max(SURPRISE * correlation / len(reverse), error)
-    ):
+    forward, reverse = np.append(weights.forward, others.forward), np.vstack([weights.reverse, others.reverse])
+    excess, tilted = log_unvisited(forward, reverse) - first.value, tilt(forward, reverse)
+    if excess > math.log(max(SURPRISE * correlation / reverse.size, first.error)):
         return [
-            f"The evidence may be too low by {np.logaddexp(0, excess):.2g} or more: draws from the reference found "
+            f"The log evidence is too low by {np.logaddexp(0, excess):.2g} or more: draws from the reference found "
             "mass where no walker went. Raise search=, or use a move that reaches all of the target."
         ]
     if not abs(first.value - second.value) <= DISAGREEMENT * math.hypot(first.error, second.error):
-        return [
-            f"Two independent estimates of the log evidence disagree: {first.value:.3f} ± {first.error:.2g} and "
-            f"{second.value:.3f} ± {second.error:.2g}. So the draws may not follow the target: take more, and audit "
-            "any move of your own."
-        ]
-    return []
+        how = f"{first.value:.3f} ± {first.error:.2g} and {second.value:.3f} ± {second.error:.2g}"
+    elif abs(tilted.value) > max(DISAGREEMENT * tilted.error, first.error):
+        how = f"those from high and from low weights differ by {abs(tilted.value):.2g} ± {tilted.error:.2g}"
+    else:
+        return []
+    return [
+        f"Two estimates of the log evidence disagree: {how}. So the draws may not follow the target: take more, and "
+        "audit any move of your own."
+    ]

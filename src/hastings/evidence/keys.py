@@ -27,6 +27,8 @@ class Keys:
     space: Space
     orderings: tuple[slice, ...]
     tabled: np.ndarray
+    units: np.ndarray
+    """The spacing of the values that each tabled coordinate took. A listed one has none."""
     ends: np.ndarray
     """Where each tabled coordinate's cells start in the row, and where the last one's end."""
     first: np.ndarray
@@ -42,12 +44,13 @@ class Keys:
         orderings = [layout.places[each.name] for each in layout.free if each.form == "permutation"] if layout else []
         for place in orderings:
             tabled[place] = False
-        cells = [_cells(space, j, states[:, j]) for j in np.flatnonzero(tabled)]
+        units = np.array([_unit(space, j, states[:, j]) for j in np.flatnonzero(tabled)])
+        cells = list(map(_cells, states.T[tabled], units))
         rows = [
             (first, sites, 2 * j + chance.cumsum() - chance, chance) for j, (first, sites, chance) in enumerate(cells)
         ]
         ends = np.cumsum([0, *(len(row[0]) for row in rows)])
-        return Keys(space, tuple(orderings), np.flatnonzero(tabled), ends, *np.hstack([np.empty((4, 0)), *rows]))
+        return Keys(space, tuple(orderings), np.flatnonzero(tabled), units, ends, *np.hstack([np.empty((4, 0)), *rows]))
 
     @property
     def real_space(self) -> Space:
@@ -64,12 +67,12 @@ class Keys:
         for k, j in enumerate(self.tabled):
             start, end = self.ends[k : k + 2]
             cells[:, k] = start + np.maximum(np.searchsorted(self.first[start:end], states[:, j], "right") - 1, 0)
-        units, gaps = self.space.unit[self.tabled], states[:, self.tabled] - self.first[cells]
-        site = np.where(units > 0, np.rint(gaps / np.where(units > 0, units, 1)), np.where(gaps == 0, 0, -1))
+        units, gaps = self.units, states[:, self.tabled] - self.first[cells]
+        site = np.where(units > 0, np.round(gaps / np.where(units > 0, units, 1), 6), np.where(gaps == 0, 0, -1))
         within = (site + rng.random(site.shape)) / self.sites[cells]
         shares = self.below[cells] - 2 * np.arange(len(self.tabled)) + self.chance[cells] * within
         points[:, self.tabled] = ndtri(shares.clip(_EDGE, 1 - _EDGE))
-        covered = ((site >= 0) & (site < self.sites[cells])).all(axis=1)
+        covered = ((site >= 0) & (site % 1 == 0) & (site < self.sites[cells])).all(axis=1)
         return points, np.where(covered, self._log_factor(points, cells), np.inf)
 
     def states(self, points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +82,7 @@ class Keys:
         shares = ndtr(np.nan_to_num(points[:, self.tabled])).clip(_EDGE, 1 - _EDGE) + 2 * np.arange(len(self.tabled))
         cells = np.searchsorted(self.below, shares) - 1
         site = np.floor(((shares - self.below[cells]) / self.chance[cells]).clip(0, 1 - _EDGE) * self.sites[cells])
-        states[:, self.tabled] = self.first[cells] + site * self.space.unit[self.tabled]
+        states[:, self.tabled] = self.first[cells] + site * self.units
         for j in np.flatnonzero(self.space.unit % 1):
             states[:, j] = snap.py_func(states[:, j], self.space.origin[j], self.space.unit[j])
         return states, self._log_factor(points, cells)
@@ -92,13 +95,19 @@ class Keys:
         return -0.5 * (keys**2 + math.log(2 * math.pi)).sum(axis=1) - log_chances
 
 
-def _cells(space: Space, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _unit(space: Space, j: int, values: np.ndarray) -> float:
+    if space.listed[j]:
+        return 0.0
+    return space.unit[j] * max(np.gcd.reduce(np.rint((values - values[0]) / space.unit[j]).astype(np.int64)), 1)
+
+
+def _cells(values: np.ndarray, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Only values within the range of the draws are offered, so the function is not asked about an index that it has
     never met. The walkers' later visits to any others measure their mass."""
     first, counts = np.unique(values, return_counts=True)
     sites = np.ones(len(first))
-    if len(first) > MOST_CELLS and not space.listed[j]:
-        end = first[-1] + space.unit[j]
+    if len(first) > MOST_CELLS and unit:
+        end = first[-1] + unit
         first = np.unique(np.quantile(values, np.arange(MOST_CELLS) / MOST_CELLS, method="lower"))
-        sites, counts = np.rint(np.diff(first, append=end) / space.unit[j]), np.histogram(values, [*first, end])[0]
+        sites, counts = np.rint(np.diff(first, append=end) / unit), np.histogram(values, [*first, end])[0]
     return first, sites, counts / counts.sum()

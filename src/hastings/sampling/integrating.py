@@ -11,6 +11,7 @@ import numpy as np
 from hastings.adaptation.trials import Trials
 from hastings.errors import InputError
 from hastings.execution.runner import Runner
+from hastings.model.space import Space
 from hastings.moves.program import Program
 from hastings.results.evidence import DEFAULT_ERROR
 from hastings.results.facts import Facts
@@ -33,6 +34,16 @@ def read_evidence(evidence: Any) -> float | None:
             f"{evidence!r}."
         )
     return float(evidence)
+
+
+def require_fixed_size(space: Space) -> None:
+    for each in space.layout.free if space.layout else ():
+        if each.form == "many":
+            raise InputError(
+                f"evidence= cannot be used with {each.name!r}, whose size is unknown. The frequencies of its count, "
+                "over their prior chances, are the Bayes factors between its sizes. For the evidence itself, sample "
+                "one size with arrays in its place."
+            )
 
 
 class Integrator:

@@ -21,7 +21,7 @@ from hastings.moves.binding import bind_call
 from hastings.results.run import Run
 from hastings.sampling.crowd import CrowdProcess
 from hastings.sampling.earlier import model_marks, read_earlier
-from hastings.sampling.integrating import read_evidence
+from hastings.sampling.integrating import read_evidence, require_fixed_size
 from hastings.sampling.loop import DEFAULT_ESS, count, drive
 from hastings.sampling.recipe import describe_call
 from hastings.sampling.request import Request
@@ -116,6 +116,8 @@ def sample(
         model |= {"observe": observe} if observe else {}
         signature = _signature(path, model | ({"init": init} if isinstance(init, Mapping) else {}), trust_changes)
         program = bind_call(log_density, init, args, kwargs, bounds, names, move, walkers, seed, gradient, vectorized)
+        if error:
+            require_fixed_size(program.space)
         marks = model_marks(program, log_density, init)
         program, earlier = read_earlier(start_from, program, marks)
         site = program.site
