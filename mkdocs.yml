@@ -10,9 +10,12 @@ nav:
   - Start:
       - index.md
       - from-emcee.md
+      - from-dynesty.md
+      - from-bilby.md
       - verdict.md
       - explorer.md
   - Guides:
+      - evidence.md
       - hamiltonian.md
       - moves.md
       - auditing.md
