@@ -65,6 +65,27 @@ def test_one_coordinate_of_300_with_two_peaks():
     assert_mean(run.draws[..., 0] > 20, 0.75)
 
 
+@pytest.mark.parametrize("other", [-1.0, 4.0], ids=["a sign flip", "a shift"])
+def test_two_modes_in_too_many_dimensions_to_jump_between_fail_the_verdict(other):
+    centre = np.linspace(1, 3, 200)
+
+    def log_density(x):
+        return np.logaddexp(-0.5 * np.sum((x - centre) ** 2), -0.5 * np.sum((x - other * centre) ** 2))
+
+    with pytest.warns(hs.ConvergenceWarning, match="disagree"):
+        run = hs.sample(log_density, centre, draws=100, seed=1)
+    assert not run.converged and "found signs of another mode" in repr(run)
+
+
+def test_a_far_mode_with_next_to_no_mass_fails_no_large_model():
+    def log_density(x):
+        return np.logaddexp(-0.5 * np.sum((x - 2) ** 2), -90 - 0.5 * np.sum((x + 2) ** 2))
+
+    run = hs.sample(log_density, np.full(200, 2.0), seed=1)
+    assert run.converged
+    assert_moments(run.draws[..., 0], 2, 1)
+
+
 def test_one_coordinate_of_300_that_levels_off():
     with pytest.warns(hs.ConvergenceWarning, match=r"x\[299\] runs away"):
         hs.sample(lambda x: np.logaddexp(-0.5 * x[-1] ** 2, -100) - 0.5 * np.sum(x[:-1] ** 2), np.zeros(300), seed=1)

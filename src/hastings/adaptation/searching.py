@@ -63,7 +63,7 @@ class Searcher:
             spread = np.maximum(surface.places(points).std(axis=0), np.finfo(float).tiny ** 0.25)
             seen = seen.less_what_joins(partial(self._release, plan), lambda x: surface.places(x) / spread)
         problems = (describe_improper(space, seen.improper),) if seen.improper.any() else ()
-        search = {"calls": self._calls, "axes": seen.axes, "peaked": len(seen.peaked)}
+        search = {"calls": self._calls, "axes": seen.axes, "peaked": len(seen.peaked), "far": len(seen.far_hints)}
         return seen, Remarks(problems, facts={"search": search})
 
     def _release(self, plan: Plan, points: np.ndarray) -> np.ndarray:

@@ -196,6 +196,8 @@ def _start_large(pilot: PilotRun, site: Site) -> Adapter:
     )
     if seen.calls_for_search:
         return _start_small(pilot, site, np.vstack([pilot.points[:2], seen.hints[:MOST_HINTS]]))
+    if len(seen.far_hints):
+        hamiltonian = _with_walkers_at(pilot, hamiltonian, seen.far_hints)
     remarks, axes = remarks + hamiltonian.remarks, seen.peaked
     if len(axes) > MOST_JUMPING:
         problem = (
@@ -212,6 +214,15 @@ def _start_large(pilot: PilotRun, site: Site) -> Adapter:
     if pilot.steps is None:
         pilot.walk(both.tuning(), JOINT_STEPS, 1)
     return both
+
+
+def _with_walkers_at(pilot: PilotRun, hamiltonian: HamiltonianAdapter, points: np.ndarray) -> HamiltonianAdapter:
+    """Warm up again with a quarter of the crowd there. They join the rest, or are moved there if they have next to no
+    mass. If they do neither, the verdict sees that the walkers disagree."""
+    starts, count = pilot.points, max(pilot.crowd.walkers // 4, 1)
+    starts[-count:] = points[np.arange(count) % len(points)]
+    pilot.crowd = replace(pilot.crowd, state=pilot.trials.crowd_at(starts, pilot.crowd.streams).state)
+    return replace(hamiltonian, cold=True).start(pilot)
 
 
 def _ascend(pilot: PilotRun, chart: Chart, points: np.ndarray) -> np.ndarray:

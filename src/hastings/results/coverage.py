@@ -47,7 +47,8 @@ def describe_search(facts: Facts) -> list[str]:
     if not (search := learnt(facts, "search")):
         return []
     if "axes" in search:
-        found = f"further peaks on {search['peaked']}" if search["peaked"] else "1 mode"
+        found = "signs of another mode" if search["far"] else "1 mode"
+        found = f"further peaks on {search['peaked']}" if search["peaked"] else found
         return [f"Search: {search['calls']:,} calls, along {search['axes']:,} axes, found {found}"]
     reach = "to 200 widths or the bounds" if search["open"] else "across the bounds"
     modes = f"{search['modes']} mode{'s' * (search['modes'] != 1)}"

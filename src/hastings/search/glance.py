@@ -1,8 +1,8 @@
 """A look for signs of further modes in a large model, once the walkers are in its mass.
 
 The full search takes time as the cube of the dimension, and most large models have one mode. So this follows rays and
-scans along the axes through one walker. Up to ``MOST_SEARCHED`` coordinates it also tries the walkers' mirror images,
-and a few short climbs from far away. Whatever it sees is left to the full search.
+scans along the axes through one walker. It also climbs from the walkers' mirror images, and from far away.
+Whatever it sees is left to the full search, if the model is small enough for that.
 """
 
 from collections.abc import Callable
@@ -20,6 +20,8 @@ from hastings.search.valleys import beyond_valleys
 
 MOST_UNGLANCED, MOST_SEARCHED = 30, 128
 """Coordinates: up to the first the full search is cheap, and beyond the second it takes too long."""
+MOST_SCOUTED = 4000
+"""Coordinates, up to which climbs by the gradient look for far modes. The table of exchanges grows as their square."""
 _NUMBERS, _CALLS_EACH = 1e7, 45
 """The coordinates of the points along all axes together, which take half a second to write; and the points of one."""
 _FEWEST_AXES, _BATCH_NUMBERS = 8, 2**21
@@ -27,7 +29,10 @@ _DEEP_VALLEY = 3.0
 """In log units. Walkers cross a shallower one by themselves."""
 _FAINT_PEAK = 70.0
 """In log units. A coarse grid may miss the top of a narrow peak by so much."""
-_MIRRORS, _TESTED_MIRRORS, _MIRROR_CLIMBS = 1000, 256, 4
+_MIRROR_NUMBERS, _TESTED_MIRRORS, _MIRROR_CLIMBS = 64_000, 256, 4
+"""The coordinates of the images of each sort; how many of the best are tested for a valley; and how many climbed."""
+_WITHIN_CROWD = 4.0
+"""In sd."""
 _FAR, _FARTHEST_LOG = np.array([8.0, -8.0, 30.0, -30.0]), 3.0
 """The far climbs start so many sd out in every coordinate, though less where a bound is mapped away."""
 _CHEAPER_BY_GRADIENT = 4
@@ -59,6 +64,11 @@ class Glance:
     @property
     def calls_for_search(self) -> bool:
         return bool(self.peaked or len(self.hints)) and self.hints.shape[1] <= MOST_SEARCHED
+
+    @property
+    def far_hints(self) -> np.ndarray:
+        """Those that lie on no axis."""
+        return self.hints[(self.hints != self.homes).sum(axis=1) > 1]
 
     def less_what_joins(self, walk: _Map, standardise: _Map) -> "Glance":
         """Without the hints from which walkers soon come home: many a valley has a way round it.
@@ -106,39 +116,52 @@ def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator, ascen
                 peaked.append(scan.axis)
             if not scan.rugged and sum(map(len, peaks)) + len(others) <= _MOST_RELEASED:
                 peaks.append(along(base, scan.axis, scan.grid[others]))
-    far, near = _hints(surface, points, rng, ascend) if dim <= MOST_SEARCHED else points[:0], np.vstack(peaks)
+    far, near = _hints(surface, points, rng, ascend), np.vstack(peaks)
     homes = np.repeat([np.median(points, axis=0), base], [len(far), len(near)], axis=0)
     return Glance(len(axes), falloff.improper, tuple(sorted(peaked)), np.vstack([far, near]), homes)
 
 
 def _hints(surface: Surface, points: np.ndarray, rng: np.random.Generator, ascend: _Map | None) -> np.ndarray:
-    places, space = surface.places(points), surface.space
+    places, dim = surface.places(points), surface.space.dim
+    if dim > (MOST_SCOUTED if ascend else MOST_SEARCHED):
+        return points[:0]
     middle, spread = np.median(places, axis=0), np.maximum(places.std(axis=0), 1e-300)
-    centre, typical = surface.points(middle), np.median(surface.heights(places))
-    symmetries = Symmetries(surface.log_density, space.low, space.high)
-    images = act(symmetries.simplest(_MIRRORS, rng), centre, symmetries.mirror)
-    images = images[np.abs((images - centre) / points.std(axis=0)).max(axis=1) > 4]  # the rest are within the crowd
-    values = surface.log_density(images)
-    best = np.argsort(-values)[:_TESTED_MIRRORS]
-    best = best[values[best] > -np.inf]
-    mirrored = beyond_valleys(surface, images[best], values[best], centre, _DEEP_VALLEY)[0]
-
+    homes, typical = np.vstack([surface.points(middle), points]), np.median(surface.heights(places))
     reaches = np.tile(_FAR, _CHEAPER_BY_GRADIENT if ascend else 1)[:, None]
-    directions = np.repeat(rng.normal(size=(len(reaches) // 2, space.dim)), 2, axis=0)
+    directions = np.repeat(rng.normal(size=(len(reaches) // 2, dim)), 2, axis=0)
     directions[: len(_FAR) * bool(ascend)] = 1.0  # parameters of one kind often shift together
     offsets = reaches * spread * directions
     offsets = np.where(surface.transforms.kind > 0, offsets.clip(-_FARTHEST_LOG, _FARTHEST_LOG), offsets)
-    starts, frames = np.vstack([surface.places(mirrored[:_MIRROR_CLIMBS]), middle + offsets]), np.diag(spread)
-    starts = surface.places(ascend(surface.points(starts))) if ascend else starts
-    for rounds in (0,) if ascend else _ROUNDS:
-        tops = climb(surface.heights, starts, frames, rounds, enough=typical)
-        tops = [top for top in tops if _is_parted(surface, surface.points(top.place), np.vstack([centre, points]))]
-        if not tops:
-            break
-        starts, frames = np.array([top.place for top in tops]), np.array([top.frame for top in tops])
+    starts = np.vstack([_mirror_images(surface, homes[0], points.std(axis=0), rng), surface.points(middle + offsets)])
+    ends = ascend(starts) if ascend else _climb_by_differences(surface, starts, spread, homes, typical)
     # A mode's top is half a unit for each coordinate above its draws. One that is e times as wide has it so far below.
-    heavy = [top.place for top in tops if top.height > typical - space.dim / 2][:_MOST_FAR_HINTS]
-    return surface.points(np.reshape(heavy, (-1, space.dim)))
+    heavy = ends[surface.heights(surface.places(ends)) > typical - dim / 2]
+    return heavy[np.array([_is_parted(surface, end, homes) for end in heavy], bool)][:_MOST_FAR_HINTS]
+
+
+def _mirror_images(surface: Surface, centre: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The best of those that lie beyond a valley."""
+    space = surface.space
+    symmetries = Symmetries(surface.log_density, space.low, space.high)
+    images = act(symmetries.simplest(_MIRROR_NUMBERS // space.dim, rng), centre, symmetries.mirror)
+    images = images[np.abs((images - centre) / sd).max(axis=1) > _WITHIN_CROWD]
+    values = surface.log_density(images)
+    best = np.argsort(-values)[:_TESTED_MIRRORS]
+    best = best[values[best] > -np.inf]
+    return beyond_valleys(surface, images[best], values[best], centre, _DEEP_VALLEY)[0][:_MIRROR_CLIMBS]
+
+
+def _climb_by_differences(
+    surface: Surface, points: np.ndarray, spread: np.ndarray, homes: np.ndarray, goal: float
+) -> np.ndarray:
+    starts, frames = surface.places(points), np.diag(spread)
+    for rounds in _ROUNDS:
+        tops = climb(surface.heights, starts, frames, rounds, enough=goal)
+        tops = [top for top in tops if _is_parted(surface, surface.points(top.place), homes)]
+        if not tops:
+            return points[:0]
+        starts, frames = np.array([top.place for top in tops]), np.array([top.frame for top in tops])
+    return surface.points(starts)
 
 
 def _is_parted(surface: Surface, x: np.ndarray, homes: np.ndarray) -> bool:
