@@ -24,8 +24,9 @@ def custom_density(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of states, and the normalised log q(y|x) for each."""
     if custom.log_q is None:
+        claim = "returns_ratio" if custom.returns_ratio else "symmetric"
         raise InputError(
-            "Custom with symmetric=True does not state its probabilities, so it has no transition matrix. "
+            f"Custom with {claim}=True does not state its probabilities, so it has no transition matrix. "
             "Give it a log_q, or list them in a proposals.Table."
         )
     if (calls := count_pairs(mesh, on, np.full(len(on), np.inf))) > MOST_CALLS:

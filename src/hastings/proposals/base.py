@@ -1,6 +1,8 @@
 """What every proposal provides, and the checks that several share."""
 
 import inspect
+import numbers
+import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -90,6 +92,23 @@ class Proposal:
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         raise NotImplementedError
+
+
+def candidate_of(result: Any, role: str, with_ratio: bool, size: int) -> Any:
+    """From what a user's draw returned for a block of ``size``, which has a log Hastings term after it or not."""
+    paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], numbers.Real | np.ndarray)
+    paired = paired and np.size(result[1]) == 1
+    if with_ratio and not paired:
+        raise InputError(
+            f"With returns_ratio=True, {role[0].lower()}{role[1:]} must return a pair, (y, log q(x|y) - log q(y|x)), "
+            f"but returned {reprlib.repr(result)}."
+        )
+    if paired and not with_ratio and (isinstance(result[0], Mapping) or np.size(result[0]) == size):
+        raise InputError(
+            f"{role} returned a candidate and one more number. If that is log q(x|y) - log q(y|x), write "
+            "proposals.Custom(draw, returns_ratio=True)."
+        )
+    return result[0] if with_ratio else result
 
 
 def positive(value: Any, what: str, most_dimensions: int = 0) -> np.ndarray:

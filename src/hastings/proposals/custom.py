@@ -13,7 +13,7 @@ from hastings.engine.calls import ENTRY, call, call_live
 from hastings.engine.plan import Update
 from hastings.errors import InputError
 from hastings.model.kinds import Values
-from hastings.proposals.base import Proposal, Site
+from hastings.proposals.base import Proposal, Site, candidate_of
 from hastings.proposals.named import NamedBlock
 
 
@@ -30,6 +30,14 @@ def _propose(block: Block) -> int:
             for w in range(block.n):
                 fractions += drawn[w] != np.floor(drawn[w])
     return NOT_INTEGER if fractions else OK
+
+
+@Kernel
+def _take_ratio(block: Block) -> int:
+    returned = block.work[len(block.on)]
+    for w in range(block.n):
+        block.ratio[w] = returned[w] if returned[w] < np.inf else -np.inf
+    return OK
 
 
 @Kernel
@@ -51,6 +59,7 @@ def _correct(block: Block) -> int:
 class Custom(Proposal):
     """``draw(rng, x)`` returns a candidate, and ``log_q(to, given)`` is its log-density up to a constant.
 
+    With ``returns_ratio``, ``draw`` returns ``(y, log q(x|y) - log q(y|x))``, with any Jacobian in that term.
     On a block, ``x`` and ``given`` are the whole state, and the candidate and ``to`` are the block alone.
     With named parameters, a state is a dict, and the candidate is one parameter's value or a dict of those it changes.
     ``discrete`` is true, or lists the coordinates of the state that are integers.
@@ -60,14 +69,15 @@ class Custom(Proposal):
     log_q: Callable[..., Any] | None = None
     symmetric: bool = False
     discrete: Any = False
+    returns_ratio: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.draw) or not (self.log_q is None or callable(self.log_q)):
             raise InputError("A move's draw must be a function of (rng, x), and its log_q a function of (to, given).")
-        if (self.log_q is None) != bool(self.symmetric):
+        if (self.log_q is not None) + bool(self.symmetric) + bool(self.returns_ratio) != 1:
             raise InputError(
-                "Custom needs exactly one of log_q, which gives the Hastings term, and symmetric=True, "
-                "which says that q(y|x) = q(x|y)."
+                "Custom needs exactly one of log_q, which gives the Hastings term; symmetric=True, which says that "
+                "q(y|x) = q(x|y); and returns_ratio=True, which says that draw returns (y, log q(x|y) - log q(y|x))."
             )
 
     def values(self, site: Site) -> list[Values]:
@@ -80,16 +90,18 @@ class Custom(Proposal):
     def functions(self, site: Site) -> tuple[Function, ...]:
         space, start = site.space, site.start[0]
         name = getattr(self.draw, "__name__", "draw")
-        draw = Pointwise(site.call(self.draw, (space.port,), site.size, True), f"The move's {name}", space.show)
+        call = site.call(self.draw, (space.port,), site.size + bool(self.returns_ratio), True)
+        draw = Pointwise(call, f"The move's {name}", space.show)
         block = space.layout and NamedBlock.of(space.layout, site.on)
         if block:
-            draw, example = block.checked(draw, start)
+            draw, example = block.checked(draw, start, self.returns_ratio)
         value = draw.raw(start, rng=np.random.default_rng(0))
-        drawn = draw.numbers(value, start)
+        candidate_of(value, draw.role, self.returns_ratio, site.size)
+        drawn = draw.numbers(value, start)[: site.size]
         integer = space.integer[list(site.on)]
         if (drawn != np.floor(drawn))[integer].any():
             raise InputError(f"{draw.role} returned {value!r} at {space.show(start)}, but the states are integers.")
-        if self.log_q is None and not (block and block.transformed):
+        if self.returns_ratio or (self.symmetric and not (block and block.transformed)):
             return (draw,)
         inputs = Port(site.size, np.ndim(value) == 0 and not block, bool(integer.all())), space.port
         log_q = site.call(self.log_q, inputs, 1) if self.log_q else Call(float, inputs)
@@ -99,4 +111,5 @@ class Custom(Proposal):
 
     def offer(self, site: Site, functions: tuple[Function, ...], scale: Any) -> Update:
         integer = site.space.integer[list(site.on)].astype(float)
-        return Update(_propose, integer, work_rows=site.size + 2, correct=_correct if len(functions) > 1 else None)
+        correct = _take_ratio if self.returns_ratio else _correct if len(functions) > 1 else None
+        return Update(_propose, integer, work_rows=site.size + 2, correct=correct)

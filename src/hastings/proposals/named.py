@@ -10,6 +10,7 @@ from hastings.compile.python import Pointwise
 from hastings.errors import InputError
 from hastings.params.layout import Layout, Vector
 from hastings.params.variables import Variable
+from hastings.proposals.base import candidate_of
 
 
 def seeing_point(function: Callable[..., Any], layout: Layout) -> Callable[..., Any]:
@@ -57,15 +58,16 @@ class NamedBlock:
         # A value that is handed back as it came must keep its coordinates to the last bit.
         return np.where(np.all(new == variable.value(old)), old, variable.coordinates(new))
 
-    def checked(self, draw: Pointwise, start: np.ndarray) -> tuple[Pointwise, Any]:
-        """The user's draw as a function of flat states, and an example of what it returns."""
+    def checked(self, draw: Pointwise, start: np.ndarray, with_ratio: bool) -> tuple[Pointwise, Any]:
+        """The user's draw as a function of flat states, and an example of its candidate."""
         call, given = draw.call, draw.call.function
         own = replace(
             call, function=lambda rng, x, /, *args, **kwargs: given(rng, self.layout.point(x), *args, **kwargs)
         )
         example = replace(draw, call=own).raw(start, rng=np.random.default_rng(0))
+        example = candidate_of(example, draw.role, with_ratio, len(self.on))
         self._check(draw.role, example, self.layout.point(start))
-        return replace(draw, call=replace(call, function=self.drawing(given))), example
+        return replace(draw, call=replace(call, function=self.drawing(given, with_ratio))), example
 
     def _check(self, role: str, result: Any, point: Any) -> None:
         if isinstance(self.layout, Vector):
@@ -85,11 +87,20 @@ class NamedBlock:
                 raise InputError(f"{role} gave {name!r} the shape {np.shape(value)}, not {moved[name].shape}.")
 
     def drawing(self, draw: Callable[..., Any], with_ratio: bool = False) -> Callable[..., Any]:
-        """From ``draw(rng, point, ...)``, which may return a log Hastings term after its candidate."""
+        """From ``draw(rng, point, ...)``, which may return a log Hastings term after its candidate.
+
+        That term is for the user's values, so the Jacobian of their coordinates is added to it.
+        """
+        layout, transformed = self.layout, self.transformed
 
         def flat_draw(rng: np.random.Generator, x: np.ndarray, /, *args: Any, **kwargs: Any) -> Any:
-            result = draw(rng, self.layout.point(x.copy()), *args, **kwargs)
-            return (self.coordinates(result[0], x), result[1]) if with_ratio else self.coordinates(result, x)
+            result = draw(rng, layout.point(x.copy()), *args, **kwargs)
+            if not with_ratio:
+                return self.coordinates(result, x)
+            to = self.coordinates(result[0], x)
+            if not transformed:
+                return to, result[1]
+            return to, result[1] + layout.log_jacobian(x) - layout.log_jacobian(np.concatenate([x, to])[self.merged])
 
         return flat_draw
 
