@@ -13,6 +13,7 @@ from hastings.adaptation.trials import Trials
 from hastings.compile.library.budget import FREE_TURNS
 from hastings.engine.crowd import Crowd
 from hastings.engine.plan import Plan, Update
+from hastings.errors import DensityError
 from hastings.search.glance import MOST_UNGLANCED, Glance, glance
 from hastings.search.groups import act
 from hastings.search.modes import Found, find_modes
@@ -106,8 +107,16 @@ class Searcher:
         """For a move that has made no search: the modes that its walkers, now at these points, will have to reach.
 
         A move that is not ``built_in`` may keep to a part of the space, such as one turn of an angle. So a density
-        that is improper on the whole says nothing against it.
+        that is improper or overflows on the whole says nothing against it.
         """
+        try:
+            return self._survey(points, built_in)
+        except DensityError:
+            if built_in:
+                raise
+            return Remarks()
+
+    def _survey(self, points: np.ndarray, built_in: bool) -> Remarks:
         trials, space = self._trials, self._trials.model.space
         if self._whole_searched or space.discrete.any():
             return Remarks()
