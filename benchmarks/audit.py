@@ -2,12 +2,16 @@
 
 power   each faulty move on 20 seeds, at the effort that the manual gives for it (2 minutes)
 alarms  100 correct moves on 100 seeds each (5 minutes), and the controls and awkward moves on 5 seeds
+structured
+        correct and faulty moves on structured states, on 20 seeds or SEEDS=n (10 minutes), with each fault's real
+        shift: the largest in the log-density or an observed quantity, against a run of its correct twin
 cost    a small script with a compiled proposal, with and without the audit (half a minute)
 
 The times are for two cores. The false-alarm bound does not depend on the effort, so the hundred moves get a twentieth
 of the default, and no search for modes.
 """
 
+import os
 import statistics
 import warnings
 
@@ -16,10 +20,13 @@ from common import header, main, on_every_core, row, script_seconds
 from kernels import CONTROLS, FAULTS
 from other_faults import OTHER_FAULTS, TWENTY
 from sound_moves import AWKWARD, varied
+from structured_moves import CORRECT, real_shift
+from structured_moves import FAULTY as TWINNED
 
 FAULTY = FAULTS | {f"one of twenty: {name}": case for name, case in TWENTY.items()} | OTHER_FAULTS
 VARIED = varied()
-CASES = {"faulty": FAULTY, "varied": VARIED, "special": CONTROLS | AWKWARD}
+CASES = {"faulty": FAULTY, "varied": VARIED, "special": CONTROLS | AWKWARD, "structured": CORRECT}
+CASES["structured faults"] = {name: case for name, (case, _) in TWINNED.items()}
 
 SCRIPT = """
 import numpy as np
@@ -66,6 +73,26 @@ def alarms(quick):
         row(label, *counts, f"{p_values.min():.2g}", *sorted(set(failed)))
 
 
+def structured(quick):
+    seeds, every = (1, 12) if quick else (int(os.environ.get("SEEDS", 20)), 1)
+    header("Correct move", f"Failed, of {seeds}", "Passed conclusively", "Size claimed, sd")
+    for name, reports in run("structured", seeds, every).items():
+        passes = [report for report in reports if report.passed and not report.inconclusive]
+        row(name, sum(not report.passed for report in reports), len(passes), claimed(passes))
+    print()
+    header("Fault", "Real shift, sd", f"Caught, of {seeds}", "Inconclusive", "Size claimed when it passed, sd")
+    for name, reports in run("structured faults", seeds, every).items():
+        passes = [report for report in reports if report.passed and not report.inconclusive]
+        caught, undecided = sum(not report.passed for report in reports), sum(report.inconclusive for report in reports)
+        row(name, "{:.2f} ± {:.2f}".format(*real_shift(name)), caught, undecided, claimed(passes))
+
+
+def claimed(reports):
+    """The range of the sizes that the first part claims. That is where each fault is."""
+    sizes = [report.checks[0].detectable for report in reports if report.checks[0].detectable is not None]
+    return f"{min(sizes):.2f} to {max(sizes):.2f}" if sizes else ""
+
+
 def cost(quick):
     script_seconds(SCRIPT.format(True))  # fills the caches
     times = [[script_seconds(SCRIPT.format(audit)) for audit in (True, False)] for _ in range(1 if quick else 9)]
@@ -75,4 +102,4 @@ def cost(quick):
 
 
 if __name__ == "__main__":
-    main(__doc__, power, alarms, cost)
+    main(__doc__, power, alarms, structured, cost)

@@ -20,9 +20,10 @@ class Case:
     cause: str | None = None
     effort: float = 1.0
     """What a fault needs, to be caught nineteen times in twenty."""
+    observe: Any = None
 
     def audit(self, seed, **options):
-        options = {"effort": self.effort, **options}
+        options = {"effort": self.effort, "observe": self.observe, **options}
         return hs.audit(self.log_density, self.init, move=self.move, bounds=self.bounds, seed=seed, **options)
 
 

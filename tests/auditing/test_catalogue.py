@@ -39,7 +39,7 @@ def test_a_control_passes(name):
 @pytest.mark.parametrize("name", AWKWARD)
 def test_a_correct_move_on_awkward_states_passes(name):
     report = AWKWARD[name].audit(seed=1, search=name == "far start")
-    assert report.passed and report.inconclusive == (name in ("sphere", "reversible jump"))
+    assert report.passed and report.inconclusive == (name == "sphere")
     assert not report.findings
 
 

@@ -4,18 +4,21 @@ import numpy as np
 
 from hastings.auditing.kinds import stretches
 from hastings.auditing.marginals import Kind
-from hastings.auditing.references import MovedBlock
+from hastings.auditing.references import MovedBlock, thinned
 from hastings.auditing.subject import AuditSubject
 from hastings.auditing.terrain import Terrain
 
 MOST_TIED = 300
 """The most coordinates among which a constraint is sought."""
+HYBRIDS = 256
+LIKED = 2.0
+"""A state whose log-density is within this of a visited one's would be visited too."""
 
 
 def find_block(terrain: Terrain, subject: AuditSubject) -> MovedBlock | None:
     """None where the states keep to a constraint that a reference cannot follow.
 
-    That is a sphere, a sum of discrete values, or an atom that goes with an indicator, as in a reversible jump.
+    That is a sphere, a sum of discrete values, or discrete values that never come together.
     """
     moved, dim = terrain.moved(subject), len(terrain.cloud)
     kinds = {j: _own_kind(terrain, subject, j) for j in moved}
@@ -23,18 +26,20 @@ def find_block(terrain: Terrain, subject: AuditSubject) -> MovedBlock | None:
     plain = MovedBlock(moved, tuple(kinds.values()), moved[:0], np.zeros((0, len(moved))), everywhere)
     if len(moved) == 1 and (plain.kinds[0].discrete or not len(plain.kinds[0].atoms)):
         return plain
+    if terrain.listable(subject) and excludes_values(terrain, moved):
+        return None
 
     # Those that it moves come last, so that they are the ones to follow the rest.
     x, held = terrain.reached, np.append(np.setdiff1d(range(dim), moved), moved).astype(int)
     held = held[~terrain.loose[held]][-MOST_TIED:]
-    dependent = _dependent(x[held])
-    tied, rest = np.intersect1d(held[dependent], moved), held[~dependent]
+    follows = dependent(x[held])
+    tied, rest = np.intersect1d(held[follows], moved), held[~follows]
     free = np.setdiff1d(moved, tied)
     real = [j for j in np.intersect1d(rest, free) if not kinds[j].discrete]
     curves = [(x[j] - np.median(x[j])) ** 2 for j in real] + [x[j] == atom for j in real for atom in kinds[j].atoms]
     if not len(free) or any(kinds[j].discrete for j in tied):
         return None
-    if curves and _dependent(np.vstack([x[rest], *curves]))[len(rest) :].any():
+    if curves and dependent(np.vstack([x[rest], *curves]))[len(rest) :].any():
         return None
     if not len(tied):
         return plain
@@ -53,6 +58,32 @@ def find_block(terrain: Terrain, subject: AuditSubject) -> MovedBlock | None:
     return MovedBlock(free, tuple(kinds[j] for j in free), tied, ties[:, free], everywhere)
 
 
+def excludes_values(terrain: Terrain, moved: np.ndarray, stride: int = 0) -> bool:
+    """Whether the target likes states with two values that the walk never has together, such as a bond too long.
+
+    Some states are held out, and each gets one coordinate from another. They are compared with how they were before.
+    With a ``stride``, only changes by a multiple of it count.
+    """
+    rng, (rest, held) = terrain.bench.rng, np.array_split(terrain.cloud, [-(-3 * terrain.cloud.shape[1] // 4)], axis=1)
+    if not held.shape[1]:
+        return False
+    x, rest, changed = (
+        held[:, rng.integers(held.shape[1], size=HYBRIDS)],
+        thinned(rest, 2048),
+        rng.choice(moved, HYBRIDS),
+    )
+    y, each = x.copy(), np.arange(HYBRIDS)
+    y[changed, each] = terrain.some(HYBRIDS)[changed, each]
+    counted = (y != x).any(axis=0) & ((y - x).sum(axis=0) % stride == 0 if stride else True)
+    liked = each[counted & (terrain.bench.probe(y) > terrain.bench.probe(x) - LIKED)]
+
+    def unseen(states: np.ndarray) -> int:
+        alike = ((rest[:, rest[changed[w]] == states[changed[w], w]] == states[:, [w]])[moved] for w in liked)
+        return sum(not together.any(axis=1).all() for together in alike)
+
+    return unseen(y) > 2 * unseen(x) + max(len(liked) / 5, 6)
+
+
 def _own_kind(terrain: Terrain, subject: AuditSubject, j: int) -> Kind:
     """A real coordinate's atom counts only for a part that steps onto it."""
     kind, pilot = terrain.kinds[j], terrain.pilots[subject.k]
@@ -65,7 +96,7 @@ def _standardised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows / units, units
 
 
-def _dependent(rows: np.ndarray) -> np.ndarray:
+def dependent(rows: np.ndarray) -> np.ndarray:
     """Which rows vary, but only as an affine function of earlier ones. Too few states show nothing."""
     if len(rows) < 2 or rows.shape[1] < len(rows) + 4:
         return np.zeros(len(rows), bool)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,23 @@ Term = Callable[[ProposedPairs], np.ndarray]
 
 QUIET = 5.0
 """The largest of a few thousand scores rarely passes this by chance."""
+WRONG_MULTIPLES = (
+    (-1.0, "term inverted", "The term is log q(x|y) - log q(y|x), from log_q(to, given): are the two swapped?"),
+    (0.5, "term applied twice", "Half of the term fits: a factor is counted twice."),
+    (0.0, "term not needed", "The draws fit a symmetric step, and the term does not."),
+)
+"""The cause and the advice, if this multiple of the Hastings term would be right."""
+
+
+def usual_cause(subject: AuditSubject) -> tuple[str, str]:
+    """With its advice, where nothing more is known."""
+    if not subject.has_term:
+        return "term omitted", "The step is not symmetric, so give its log_q in place of symmetric=True."
+    if subject.returns_ratio:
+        return "draw and density disagree", "Check that the ratio is log q(x|y) - log q(y|x), with any Jacobian in it."
+    return "draw and density disagree", (
+        "Check that log_q(to, given) is the density of what draw does, with every factor that depends on given."
+    )
 
 
 def explain_proposal(course: Course, pilot: ProposedPairs, kept: list[ProposedPairs], evidence: Evidence) -> Finding:
@@ -66,19 +84,13 @@ def _cause(
         course, np.hstack([p.before.x for p in kept]), suspects[0], crossed=evidence.beside not in (NONE, suspects[0])
     ):
         return edge
-    if not course.subject.has_log_q:
-        return "term omitted", "The step is not symmetric, so give its log_q in place of symmetric=True."
-    return "draw and density disagree", (
-        "Check that log_q(to, given) is the density of what draw does, with every factor that depends on given."
-    )
+    return usual_cause(course.subject)
 
 
 def _other_terms(course: Course, suspects: list[int]) -> Iterator[tuple[Term, str, str]]:
     subject = course.subject
-    if subject.has_log_q:
-        yield lambda pairs: -pairs.term, "term inverted", "The arguments are log_q(to, given): are they swapped?"
-        yield lambda pairs: pairs.term / 2, "term applied twice", "Half of the term fits: a factor is counted twice."
-        yield lambda pairs: 0 * pairs.term, "term not needed", "The draws fit a symmetric step, and log_q does not."
+    for multiple, cause, advice in WRONG_MULTIPLES if subject.has_term else ():
+        yield partial(_multiplied, multiple), cause, advice
     moved = course.terrain.moved(subject).tolist()
     for chosen in [suspects, moved] if sorted(suspects) != moved else [moved]:
         for scale, factor, log_factor in _scales(subject.bench.space, course.terrain.cloud, chosen):
@@ -86,7 +98,10 @@ def _other_terms(course: Course, suspects: list[int]) -> Iterator[tuple[Term, st
             def term(pairs: ProposedPairs, log_factor: Callable[[np.ndarray], np.ndarray] = log_factor) -> np.ndarray:
                 return pairs.term + log_factor(pairs.after.x) - log_factor(pairs.before.x)
 
-            if subject.has_log_q:
+            if subject.returns_ratio:
+                advice = f"The step is on the {scale} scale, so the ratio needs log({factor}), less the same at x."
+                yield term, "Jacobian missing", advice
+            elif subject.has_log_q:
                 yield term, "Jacobian missing", f"The step is on the {scale} scale, so log_q needs -log({factor})."
             else:
                 yield (
@@ -97,6 +112,10 @@ def _other_terms(course: Course, suspects: list[int]) -> Iterator[tuple[Term, st
                         f"give log_q with -log({factor}) in it, in place of symmetric=True."
                     ),
                 )
+
+
+def _multiplied(multiple: float, pairs: ProposedPairs) -> np.ndarray:
+    return multiple * pairs.term
 
 
 def _scales(

@@ -13,7 +13,8 @@ from hastings.adaptation.searching import Searcher
 from hastings.adaptation.warm_up import Warm, warm_up
 from hastings.auditing import exactly, modes, reach
 from hastings.auditing.blocks import find_block
-from hastings.auditing.examine import Watcher, examine, new_bench
+from hastings.auditing.examine import Watcher, examine, explored, new_bench
+from hastings.auditing.quantities import Observed
 from hastings.auditing.report import FALSE_ALARM_RATE, Check, Finding, Report
 from hastings.auditing.subject import AuditSubject, Bench, first_subjects
 from hastings.auditing.terrain import Terrain, survey
@@ -23,6 +24,7 @@ from hastings.execution.runner import Local, Runner
 from hastings.model.agreement import Disagreement
 from hastings.model.compiling import build_model, compare, warn_slow
 from hastings.model.density import describe_density
+from hastings.model.observables import read_observe
 from hastings.moves.binding import bind_call
 from hastings.moves.program import Program
 from hastings.targets import Target
@@ -45,6 +47,7 @@ def audit(
     names: str | Sequence[str] | None = None,
     vectorized: bool = False,
     gradient: Callable[..., Any] | bool | None = None,
+    observe: Mapping[str, Callable[..., Any]] | None = None,
     seed: int | None = None,
     effort: float = 1.0,
     search: bool = True,
@@ -55,6 +58,7 @@ def audit(
     The other arguments are those of ``sample``.
 
     Args:
+        observe: Functions of the state in which a fault is sought too. The size that the report states holds for them.
         effort: Multiplies the number of pairs that are tested. Four times the effort shows a fault of half the size.
         search: Whether to look for modes that the move misses, which takes thousands of calls of the log-density.
     """
@@ -72,7 +76,8 @@ def audit(
     functions = (described.density, *program.functions)
     runner = _checked_runner(program, functions, set() if compile else set(range(len(functions))))
     watcher = Watcher(program.space.dim)
-    bench = new_bench(runner, program, seed, float(effort), lambda *_: interrupts.check(), watcher.observe)
+    observed = Observed.of(read_observe(observe, program.space, program.start[0], site.args, site.kwargs), compile)
+    bench = new_bench(runner, program, seed, float(effort), lambda *_: interrupts.check(), observed, watcher.observe)
 
     with interrupts.held(terminate=False), np.errstate(all="ignore"):
         decided = None if vectorized else exactly.decide(bench, log_density, bounds)
@@ -109,9 +114,9 @@ def _by_statistics(bench: Bench, watcher: Watcher, search: bool) -> tuple[list[C
         return checks, []
 
     assert watcher.first is not None
-    subjects = AuditSubject.all_of(bench, program.plan(warm.tunings), built_in=True)
+    subjects = AuditSubject.all_of(bench, plan := program.plan(warm.tunings), built_in=True)
     first, path, windows = watcher.first, watcher.path, [watcher.first] if warm.remarks.problems else watcher.settled()
-    terrain = survey(bench, subjects, windows)
+    terrain = explored(survey(bench, subjects, windows), subjects, plan, warm.crowd.state)
     others = [*reach.find_gaps(terrain, subjects, windows), *(() if path is None else reach.find_period(program, path))]
     others = others or list(reach.find_stuck(terrain, [first, *windows]))
     if search and not warm.remarks.problems and _searchable(terrain, subjects):
@@ -138,7 +143,8 @@ def _visit_modes(
 ) -> tuple[list[Finding], list[np.ndarray]]:
     """What the move misses, and windows that cover every mode, even if the start was too far off to reach one."""
     program, trials, dim = bench.program, bench.trials, bench.space.dim
-    found = searcher.find_modes(np.unique(warm.crowd.state[:dim].T, axis=0)[::8])
+    # Naming the coordinates keeps the search from folding the space, so that a mode's mirror image is listed too.
+    found = searcher.find_modes(np.unique(warm.crowd.state[:dim].T, axis=0)[::8], on=tuple(range(dim)))
     plan = program.plan(warm.tunings)
     missed = list(modes.find_missed(bench, found, plan, warm.crowd))
     crowd = _crowd(bench, modes.centres(found))

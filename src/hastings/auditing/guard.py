@@ -10,7 +10,8 @@ import numpy as np
 
 from hastings.adaptation.adapter import Remarks
 from hastings.adaptation.warm_up import Warm
-from hastings.auditing.examine import Tick, Watcher, examine, new_bench
+from hastings.auditing.examine import Tick, Watcher, examine, explored, new_bench
+from hastings.auditing.quantities import Observed
 from hastings.auditing.reach import find_gaps
 from hastings.auditing.report import FALSE_ALARM_RATE, AuditError, Check
 from hastings.auditing.subject import AuditSubject, first_subjects
@@ -20,6 +21,7 @@ from hastings.engine.plan import Plan
 from hastings.errors import HastingsError
 from hastings.execution.runner import Runner
 from hastings.model.compiling import compare
+from hastings.model.observables import Observable
 from hastings.moves.program import Program
 
 FIRST_EFFORT = 0.1
@@ -30,8 +32,9 @@ FEWEST_DRAWS, FEWEST_STATES = 16, 512
 class Guard:
     """Audits every part that is not built in, and raises ``AuditError`` on a fault."""
 
-    def __init__(self, runner: Runner, tick: Tick, program: Program) -> None:
-        self._bench = new_bench(runner, program, program.parts[0].site.seed, 1.0, tick)
+    def __init__(self, runner: Runner, tick: Tick, program: Program, observables: Sequence[Observable]) -> None:
+        observed = Observed.of(observables, compile=any(runner.model.compiled))
+        self._bench = new_bench(runner, program, program.parts[0].site.seed, 1.0, tick, observed)
         self._watcher = Watcher(program.space.dim)
         self._unseen = {part.number for part in program.parts if not part.move.built_in}
 
@@ -69,7 +72,7 @@ class Guard:
         with self.explaining_errors(warm.crowd):
             windows = self._windows(warm, plan)
         subjects = AuditSubject.all_of(self._bench, plan, built_in=False)
-        terrain, checks = self._look(subjects, windows, 1.0)
+        terrain, checks = self._look(subjects, windows, 1.0, (plan, warm.crowd.state))
         with np.errstate(all="ignore"):
             problems = tuple(finding.message for finding in find_gaps(terrain, subjects, windows))
         notes = (f"The audit of {c.part} is inconclusive. {c.message}" for c in checks if c.outcome != "passed")
@@ -85,10 +88,16 @@ class Guard:
         return [self._bench.trials.walk(plan, crowd, steps, steps)[1][:, : self._bench.space.dim + 1]]
 
     def _look(
-        self, subjects: list[AuditSubject], windows: list[np.ndarray], effort: float
+        self,
+        subjects: list[AuditSubject],
+        windows: list[np.ndarray],
+        effort: float,
+        onward: tuple[Plan, np.ndarray] | None = None,
     ) -> tuple[Terrain, list[Check]]:
+        """Structured states are tested only where there is a plan and a crowd's state to walk ``onward`` from."""
         with np.errstate(all="ignore"):
             terrain = survey(self._bench, subjects, windows)
+            terrain = explored(terrain, subjects, *onward) if onward else terrain
             checks = examine(subjects, terrain, effort, FALSE_ALARM_RATE / 2)
         if findings := tuple(check.finding for check in checks if check.finding):
             compare(self._bench.trials.model, terrain.some(4).T)  # the fault may be the compiler's

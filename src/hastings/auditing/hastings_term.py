@@ -40,7 +40,7 @@ def check_proposal(subject: AuditSubject, terrain: Terrain, effort: float, rate:
     if not planned:
         raise Untestable("no reference law follows the constraint on its states, such as a sphere")
     shares = np.array([share * min(pilot.acceptance + 0.01, 0.2) for _, pilot, share in planned])
-    log_p, tried, travel = 0.0, 0, np.zeros(len(terrain.cloud))
+    log_p, tried, travel, watched = 0.0, 0, np.zeros(len(terrain.cloud)), []
     for (course, pilot, _), share in zip(planned, effort * shares / shares.sum(), strict=True):
         screened = -math.inf
         with contextlib.suppress(*BREAKS):
@@ -54,10 +54,15 @@ def check_proposal(subject: AuditSubject, terrain: Terrain, effort: float, rate:
                 return failed(explain_proposal(course, pilot, kept, evidence), balance.tried)
         log_p, tried = min(log_p, max(screened, evidence.log_p)), tried + balance.tried
         travel[balance.free] += balance.travel
+        watched.append(balance.watched_travel)
     # A tilt exp(δ z) of the law gives the statistic Σ Δz a mean of δ ΣΔz²/2, and a variance of ΣΔz².
-    detectable = 2 * DETECTED / np.sqrt(np.median(travel[balance.free]))
+    own = float(np.median(travel[balance.free]))
+    least = min(own, *(each for each in np.sum(watched, axis=0) if each > 0), math.inf)
+    detectable, in_own = (float(2 * DETECTED / np.sqrt(each)) for each in (least, own))
     claim = f"Its draws agree with {subject.claim}"
-    return unrefuted(name, min(1.0, len(planned) * math.exp(log_p)), tried, float(detectable), claim)
+    return unrefuted(
+        name, min(1.0, len(planned) * math.exp(log_p)), tried, detectable, claim, None if subject.alone else in_own
+    )
 
 
 def _run(
@@ -82,7 +87,7 @@ def _run(
 
 def _plan(subject: AuditSubject, terrain: Terrain) -> Iterator[Planned]:
     """Listed states where steps between them are common. Otherwise the mass, the bounds, and where steps lead."""
-    if terrain.listable(subject):
+    if terrain.listable(subject) and len(terrain.moved(subject)) == 1:
         states, values = list_states(terrain, subject, terrain.cloud, MOST_STATES)
         flattened = -2 * np.log1p((values.max() - values) / 4)
         course = Course(subject, terrain, Listed(terrain.moved(subject), states, flattened), False)

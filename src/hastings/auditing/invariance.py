@@ -17,6 +17,8 @@ from hastings.auditing.boxes import where_proper
 from hastings.auditing.drifts import Moves, explain_step
 from hastings.auditing.envelope import Envelope, improved, measure
 from hastings.auditing.evidence import DETECTED, NONE, Evidence, weigh
+from hastings.auditing.pairs import ROUNDING
+from hastings.auditing.quantities import Scaling
 from hastings.auditing.references import Listed, MovedBlock, Reference, distinct, fit_copula, thinned
 from hastings.auditing.report import Check, Finding, Untestable, failed, unrefuted
 from hastings.auditing.subject import AuditSubject, batches
@@ -48,7 +50,10 @@ class _Trial:
         reference = self._reference(terrain, block)
         self.envelope: Envelope = measure(subject.bench, reference)
         self.free = free = reference.free
-        self.masses = Masses(np.append(reference.owners, [NONE] * (len(free) > 1)).astype(int), free[:MOST_CROSSED])
+        self.scaling = Scaling.of(subject.bench.observed(thinned(terrain.cloud, PILOT)))
+        watched = len(self.scaling.centres) + (len(free) > 1)
+        self.masses = Masses(np.append(reference.owners, [NONE] * watched).astype(int), free[:MOST_CROSSED])
+        self.watched_travel = np.zeros(watched)
         self.visits = Visits(reference.states.shape[1]) if isinstance(reference, Listed) else None
         self.steps, self.pairs, self.lost, self.travel = 1, 0, 0.0, np.zeros(len(free))
         self.last: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=32)
@@ -112,7 +117,11 @@ class _Trial:
         rows = [points.scores for points in (before, after)]
         if len(self.free) > 1:
             rows = [np.vstack([each, envelope.height(value)]) for each, value in zip(rows, (log_x, log_y), strict=True)]
-        self.masses.add(rows[0], rows[1], h)
+        observed = self.scaling(bench.observed.at_ends(before.x, after.x))
+        rows = [np.vstack(each) for each in zip(rows, observed, strict=True)] if observed.size else rows
+        if len(h):
+            self.masses.add(rows[0], rows[1], h)
+            self.watched_travel += (rows[1] - rows[0])[len(before.scores) :] ** 2 @ h
         if self.visits:
             self.visits.add(before.offsets, after.offsets, np.ones(len(h)), h)
         travel = ((rows[1] - rows[0])[: len(self.free)] ** 2) @ h
@@ -145,7 +154,7 @@ def _require_support(x: np.ndarray, y: np.ndarray, log_density: np.ndarray) -> N
 
 
 def check_step(subject: AuditSubject, terrain: Terrain, effort: float, rate: float) -> Check:
-    name, bench, block = subject.part.name, subject.bench, find_block(terrain, subject)
+    bench, block = subject.bench, find_block(terrain, subject)
     first, again = (bench.log_density(terrain.cloud[:, [0, -1]]) for _ in range(2))
     if not np.allclose(first, again, rtol=1e-12, atol=1e-6) or abs(terrain.floor) > 1e11:
         raise Untestable("the log-density is noisy, or too large to tell states apart, so it gives no trusted draws")
@@ -154,12 +163,26 @@ def check_step(subject: AuditSubject, terrain: Terrain, effort: float, rate: flo
     try:
         return _check(subject, terrain, block, effort, rate)
     except _Left as left:
-        start, end = map(bench.space.show, left.args)
-        message = (
-            f"{name} is biased: it moved from {start} to {end}, which is out of bounds or has a log-density of -inf or "
-            "NaN. Likely cause: leaves the support. If it has an accept rule of its own, check that NaN is rejected."
-        )
-        return failed(Finding("bias", name, message, "leaves the support"))
+        return _outside(subject, left)
+
+
+def leaves_support(subject: AuditSubject, x: np.ndarray) -> Check | None:
+    """From states of the walk, so that it needs no reference."""
+    try:
+        _keep_inside(subject.bench.space, x, y := subject.draw(x))
+        _require_support(x, y, subject.bench.log_density(y))
+    except _Left as left:
+        return _outside(subject, left)
+    return None
+
+
+def _outside(subject: AuditSubject, left: _Left) -> Check:
+    name, (start, end) = subject.part.name, map(subject.bench.space.show, left.args)
+    message = (
+        f"{name} is biased: it moved from {start} to {end}, which is out of bounds or has a log-density of -inf or "
+        "NaN. Likely cause: leaves the support. If it has an accept rule of its own, check that NaN is rejected."
+    )
+    return failed(Finding("bias", name, message, "leaves the support"))
 
 
 def _check(subject: AuditSubject, terrain: Terrain, block: MovedBlock | None, effort: float, rate: float) -> Check:
@@ -184,11 +207,15 @@ def _check(subject: AuditSubject, terrain: Terrain, block: MovedBlock | None, ef
                 return trial.failure(evidence, tests)
     log_p, pairs = min(log_p, evidence.log_p), sum(trial.pairs for trial in trials)
     # A bias of δ sd in a mean decays by δ Δz²/2 in a step. That must beat the noise, and the slack.
-    travel = sum(np.median(trial.travel) for trial in trials)
-    detectable = 2 * DETECTED / np.sqrt(travel) + 2 * sum(trial.lost for trial in trials) / travel
+    own, lost = sum(np.median(trial.travel) for trial in trials), sum(trial.lost for trial in trials)
+    watched = np.sum([trial.watched_travel for trial in trials], axis=0)
+    least = min(own, *(each for each in watched if each > ROUNDING), math.inf)
+    detectable, in_own = (float(2 * DETECTED / np.sqrt(travel) + 2 * lost / travel) for travel in (least, own))
     if all(trial.endless and trial.lost > 0.01 * trial.pairs for trial in trials):
         raise Untestable("the walk has not covered the target, so there are no trusted draws of it")
     if np.median([trial.envelope.slack for trial in trials]) > 0.3:
         raise Untestable("no reference law fits the target, so there are no trusted draws of it")
     p_value = min(1.0, tests * math.exp(log_p))
-    return unrefuted(subject.part.name, p_value, pairs, float(detectable), "It left the target invariant")
+    return unrefuted(
+        subject.part.name, p_value, pairs, detectable, "It left the target invariant", None if subject.alone else in_own
+    )

@@ -9,13 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from hastings.auditing.evidence import NONE, Evidence, weigh
+from hastings.auditing.quantities import Scaling
 from hastings.auditing.references import Listed, Points, Reference
 from hastings.auditing.subject import AuditSubject
-from hastings.auditing.tallies import MOST_CROSSED, Flows, Visits
+from hastings.auditing.tallies import MOST_CROSSED, Flows, Visits, usual_lengths
 from hastings.auditing.terrain import Terrain
 
 ROUNDING = 1e-6
 """A change of a score, or a Hastings term, that is smaller than this has no sign to trust."""
+CHEAP = 2000
+"""Compiled cycles, in which the log-density costs no more than the rest of a pair."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,8 @@ class ProposedPairs:
     after: Points
     term: np.ndarray
     tried: int
+    watched: np.ndarray | None = None
+    """``(2, rows, pairs)``: the log-density and the observed quantities, before and after."""
 
     def weights(self, term: np.ndarray) -> np.ndarray:
         return np.exp(np.fmin(self.after.log_mu - self.before.log_mu + np.nan_to_num(term, nan=-np.inf), 0))
@@ -58,12 +63,23 @@ class Course:
     def pairs(self, n: int) -> ProposedPairs:
         before = self.reference.draw(self.subject.bench.rng, n)
         before = before[self.inside(before.x)]
-        after = self.reference.weigh(self.subject.draw(before.x), before)
+        y, returned = self.subject.offer(before.x)
+        after = self.reference.weigh(y, before)
         kept = (after.log_mu > -np.inf) & (after.x != before.x).any(axis=0)
         kept[kept] = self.inside(after.x.compress(kept, axis=1))
         before, after = before[kept], after[kept]
-        term = self.subject.log_term(before.x, after.x)
-        return ProposedPairs(before[term > -np.inf], after[term > -np.inf], term[term > -np.inf], n)
+        term = self.subject.log_term(before.x, after.x, returned[kept])
+        before, after = before[term > -np.inf], after[term > -np.inf]
+        heights = np.array([[self._height(before)], [self._height(after)]])
+        watched = np.concatenate([heights, self.subject.bench.observed.at_ends(before.x, after.x)], axis=1)
+        return ProposedPairs(before, after, term[term > -np.inf], n, watched)
+
+    def _height(self, points: Points) -> np.ndarray:
+        """The log-density. Where that is dear, or there is only one coordinate, the reference's stands in for it."""
+        bench = self.subject.bench
+        if bench.space.dim > 1 and (bench.trials.model.cycles < CHEAP or self.terrain.listable(self.subject)):
+            return np.maximum(bench.probe(points.x), self.terrain.floor)
+        return points.log_mu
 
 
 class BalanceTest:
@@ -74,14 +90,25 @@ class BalanceTest:
         self.free = free = reference.free
         self.others = np.setdiff1d(np.arange(len(cloud)), free)[:MOST_CROSSED]
         self.centres, self.spreads = cloud[self.others].mean(axis=1), cloud[self.others].std(axis=1) + 1e-300
-        steps, weights = np.abs(pilot.steps(pilot.term)), pilot.weights(pilot.term) + 1e-300
-        lengths = (steps @ weights + 1e-300) / ((steps > 0) @ weights + 1e-300)
-        self.rows = len(reference.owners) + course.subject.has_log_q
+        lengths = usual_lengths(pilot.steps(pilot.term), weights := pilot.weights(pilot.term))
+        self.rows = len(reference.owners) + course.subject.has_term
         crossed = free[: len(free) * (len(cloud) > 1 and len(free) <= MOST_CROSSED)]
         owners = np.append(reference.owners, NONE)
-        self.flows = Flows(owners[: self.rows], 1.25 * lengths[: self.rows], crossed, np.append(crossed, self.others))
+        self.flows = Flows(owners[: self.rows], lengths[: self.rows], crossed, np.append(crossed, self.others))
         self.visits = Visits(reference.states.shape[1]) if isinstance(reference, Listed) else None
         self.tried, self.travel = 0, np.zeros(len(free))
+        assert pilot.watched is not None
+        self.scaling = Scaling.of(pilot.watched[0])
+        self.watched, self.watched_travel = (
+            Flows.of_scores(self._watched(pilot)[1], weights),
+            np.zeros(len(pilot.watched[0])),
+        )
+
+    def _watched(self, pairs: ProposedPairs) -> tuple[np.ndarray, np.ndarray]:
+        """The middle and the length of each step, in the log-density and the observed quantities."""
+        assert pairs.watched is not None
+        before, after = self.scaling(pairs.watched)
+        return (before + after) / 2, (after - before) * (np.abs(after - before) > ROUNDING)
 
     def add(self, pairs: ProposedPairs, term: np.ndarray) -> None:
         before, after, weights = pairs.before, pairs.after, pairs.weights(term)
@@ -93,6 +120,9 @@ class BalanceTest:
             self.visits.add(before.offsets, after.offsets, weights, weights)
         self.tried += pairs.tried
         self.travel += steps[: len(self.free)] ** 2 @ weights
+        middle, steps = self._watched(pairs)
+        self.watched.add(middle, steps, weights)
+        self.watched_travel += steps**2 @ weights
 
     def evidence(self) -> Evidence:
-        return weigh(self.flows.families() + (self.visits.families() if self.visits else []))
+        return weigh(self.flows.families() + self.watched.families() + (self.visits.families() if self.visits else []))

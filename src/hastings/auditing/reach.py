@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hastings.auditing.blocks import excludes_values
 from hastings.auditing.references import distinct, keys
 from hastings.auditing.report import Finding
 from hastings.auditing.subject import AuditSubject
@@ -38,9 +39,12 @@ def find_period(program: Program, path: np.ndarray) -> Iterator[Finding]:
 
 
 def find_stuck(terrain: Terrain, windows: list[np.ndarray]) -> Iterator[Finding]:
-    """Coordinates that no step changed."""
+    """Coordinates that no step changed. A slot that is never needed is not stuck."""
     program = terrain.bench.program
     changed = np.any([(np.diff(window[:, :-1], axis=0) != 0).any(axis=(0, 2)) for window in windows], axis=0)
+    changed |= terrain.varies & bool(terrain.pace)
+    if terrain.slots:
+        changed |= np.isin(terrain.cloud[:, 0], terrain.slots.pads) | (not terrain.slots.padded)
     if len(stuck := np.flatnonzero(~changed).tolist()):
         detail = f"no walker ever moved in {', '.join(program.space.names[j] for j in stuck[:5])}"
         yield unreachable(program, stuck, detail, "Use a smaller step, and one that can be undone.")
@@ -66,6 +70,8 @@ def find_gaps(terrain: Terrain, subjects: list[AuditSubject], windows: list[np.n
     for name, among, pieces in watched:
         stride = int(np.gcd.reduce(np.concatenate(pieces).astype(np.int64)))
         if stride > 1 and _weighty_beside(terrain, among[0]):
+            if len(among) > 1 and excludes_values(terrain, np.array(among), stride):
+                continue  # it is one effect of a constraint that the move is meant to keep, as on a polymer's bonds
             detail = f"{name} only ever changes by a multiple of {stride}"
             yield unreachable(program, among, detail, "Mix in a step of 1.")
             return

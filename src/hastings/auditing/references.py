@@ -191,19 +191,16 @@ class Listed:
         return (rows / (np.sqrt(rows**2 @ self._chances)[:, None] + 1e-300)).clip(-FARTHEST, FARTHEST)
 
     @cached_property
-    def _index(self) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(found := keys(self.states))
-        return found[order], order
+    def _keys(self) -> np.ndarray:
+        return keys(self.states)
 
     def draw(self, rng: np.random.Generator, n: int) -> Points:
         numbers = np.searchsorted(self._chances.cumsum()[:-1], rng.random(n), side="right")
         return Points(self.states.take(numbers, 1), numbers, self._scores.take(numbers, 1), self.log_weights[numbers])
 
     def weigh(self, y: np.ndarray, before: Points) -> Points:
-        (known, order), wanted = self._index, keys(y)
-        places = np.searchsorted(known[:-1], wanted)
-        log_mu = np.where(known[places] == wanted, self.log_weights[order[places]], -np.inf)
-        return Points(y, order[places], self._scores.take(order[places], 1), log_mu)
+        numbers, listed = look_up(self._keys, keys(y))
+        return Points(y, numbers, self._scores.take(numbers, 1), np.where(listed, self.log_weights[numbers], -np.inf))
 
 
 Reference = Copula | Listed
@@ -217,6 +214,13 @@ def keys(x: np.ndarray) -> np.ndarray:
         for shift in (32, 29):
             total = (total ^ (total >> np.uint64(shift))) * np.uint64(0xBF58476D1CE4E5B9)
     return total
+
+
+def look_up(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The place of each wanted key among those known, and whether it is there at all."""
+    order = np.argsort(known)
+    places = order[np.searchsorted(known[order[:-1]], wanted)]
+    return places, known[places] == wanted
 
 
 def distinct(x: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ class Check:
     p_value: float = 1.0
     pairs: int = 0
     detectable: float | None = None
-    """About the smallest shift of a mean, in standard deviations, that it would have caught."""
+    """The shift that it would have caught, in standard deviations, in the mean of the log-density, of any observed
+    quantity, or of a typical coordinate."""
     finding: Finding | None = None
 
     def __str__(self) -> str:
@@ -99,12 +100,13 @@ def failed(finding: Finding, pairs: int = 0) -> Check:
     return Check(finding.part, "failed", finding.message, finding.p_value or 0.0, pairs, None, finding)
 
 
-def unrefuted(part: str, p_value: float, pairs: int, detectable: float, claim: str) -> Check:
-    """A test that could not have seen a whole standard deviation has shown nothing."""
-    if not detectable <= 1:
+def unrefuted(part: str, p_value: float, pairs: int, detectable: float, claim: str, own: float | None = None) -> Check:
+    """A test that could not have seen a whole standard deviation has shown nothing.
+
+    One of several parts is judged by the shift in its ``own`` coordinates, since it may hardly move the rest.
+    """
+    if not (detectable if own is None else own) <= 1:
         message = f"In {pairs:,} pairs of states it moved too little, or too far from the mass, for a fault to show."
         return Check(part, "inconclusive", f"{message} A larger effort= may help.", p_value, pairs)
-    message = (
-        f"{claim} in {pairs:,} pairs. A fault that shifts a typical mean by about {detectable:.2g} sd would have shown."
-    )
+    message = f"{claim} in {pairs:,} pairs. A fault that shifts a mean by {detectable:.2g} sd would have shown."
     return Check(part, "passed", message, p_value, pairs, detectable)

@@ -10,6 +10,7 @@ import numpy as np
 
 from hastings.adaptation.trials import Trials
 from hastings.adaptation.tunings import Tunings
+from hastings.auditing.quantities import Observed
 from hastings.compile.python import ErrorLog, Pointwise
 from hastings.engine.plan import FORCED, Plan, Update
 from hastings.execution.jobs import Advance
@@ -36,6 +37,7 @@ class Bench:
     effort: float
     tick: Callable[[int], None]
     """Called with the number of pairs just made."""
+    observed: Observed
 
     @property
     def space(self) -> Space:
@@ -54,6 +56,10 @@ class Bench:
             if x.shape[1] <= 1:
                 return np.full(x.shape[1], -np.inf)
         return np.concatenate([self.probe(half) for half in np.array_split(x, 2, axis=1)])
+
+    def alike(self, x: np.ndarray, y: np.ndarray) -> bool:
+        """Whether the log-density is the same at each x and its y, but for rounding."""
+        return np.allclose(self.probe(x), self.probe(y), rtol=1e-12, atol=1e-9)
 
     def budget(self, counts: dict[bool, int], compiled: bool, size: int, asks: bool) -> float:
         """Pairs for a block of ``size``, at an effort of 1. Compiled code is cheap only while its data are small."""
@@ -100,6 +106,15 @@ class AuditSubject:
         return self.bench.program.parts[self.k]
 
     @property
+    def alone(self) -> bool:
+        return len(self.bench.program.parts) == 1
+
+    @property
+    def batch(self) -> int:
+        """How many states stay in the cache."""
+        return int(np.clip(2**17 // self.bench.space.dim, CALLS_IN_PYTHON, MOST_AT_ONCE))
+
+    @property
     def written(self) -> bool:
         """Whether it is the user's own ``draw`` and ``log_q``, which the audit can call apart from the engine."""
         return isinstance(self.part.proposal, Custom)
@@ -113,7 +128,17 @@ class AuditSubject:
         return self.written and len(self.part.functions) > 1
 
     @property
+    def returns_ratio(self) -> bool:
+        return isinstance(proposal := self.part.proposal, Custom) and proposal.returns_ratio
+
+    @property
+    def has_term(self) -> bool:
+        return self.has_log_q or self.returns_ratio
+
+    @property
     def claim(self) -> str:
+        if self.returns_ratio:
+            return "the ratio that it returns"
         return "log_q" if self.has_log_q else "symmetric=True" if self.written else "its Hastings term"
 
     @property
@@ -121,14 +146,25 @@ class AuditSubject:
         return all(self.bench.trials.model.compiled[self.part.first_call :][: len(self.part.functions)])
 
     def draw(self, x: np.ndarray) -> np.ndarray:
-        """The candidates. Any other kernel shows no Hastings term, so the engine makes a whole step on a flat
-        target with it, and that is a symmetric proposal if the term is right."""
+        return self.offer(x)[0]
+
+    def offer(self, x: np.ndarray, streams: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The candidates, and the ratios that came with them or else zeros. Given ``streams`` are left as they are.
+
+        A kernel that is not the user's own shows no Hastings term, so the engine makes a whole step on a flat target
+        with it, and that is a symmetric proposal if the term is right.
+        """
+        n, size = x.shape[1], len(self.part.on)
         if not self.written:
-            pieces = [self._step(x[:, low : low + MOST_AT_ONCE]) for low in range(0, x.shape[1], MOST_AT_ONCE)]
-            return np.hstack(pieces or [x])
+            pieces = [self._step(x[:, some], self._streams(streams, some)) for some in _slices(n, MOST_AT_ONCE)]
+            return np.hstack(pieces or [x]), np.zeros(n)
+        drawn = self._call(0, x, x, streams)
+        returned = np.where(np.abs(drawn[size]) < np.inf, drawn[size], -np.inf) if self.returns_ratio else np.zeros(n)
+        if self.part.site.whole:
+            return drawn[:size], returned
         y = x.copy()
-        y[list(self.part.on)] = self._call(0, x, x)
-        return y
+        y[list(self.part.on)] = drawn[:size]
+        return y, returned
 
     def slopes(self, x: np.ndarray, nudged: list[int], size: float) -> np.ndarray:
         """How the candidates follow a small change in some coordinates, under the same random numbers."""
@@ -142,13 +178,25 @@ class AuditSubject:
         except BREAKS:
             return 0 * y
 
-    def log_term(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def log_term(self, x: np.ndarray, y: np.ndarray, returned: np.ndarray) -> np.ndarray:
         """log q(x|y) - log q(y|x), or -inf where the engine always rejects."""
         if not self.has_log_q:
-            return np.zeros(x.shape[1])
+            return np.minimum(returned, 1e100)
         on = list(self.part.on)
         back, forward = self._call(1, x[on], y)[0], self._call(1, y[on], x)[0]
         return np.where((forward > -np.inf) & (back - forward > -np.inf), np.minimum(back - forward, 1e100), -np.inf)
+
+    def judge(self, x: np.ndarray, y: np.ndarray, returned: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which candidates the chain takes, their Hastings terms, and the rises in the log-density.
+
+        A whole step that is reversible is a proposal whose term cancels that rise.
+        """
+        rise = self.bench.probe(y)
+        inside, term = rise > -np.inf, np.full(len(rise), -np.inf)
+        x, y = x[:, inside], y[:, inside]
+        rise[inside] -= self.bench.probe(x)
+        term[inside] = -rise[inside] if self.forced else self.log_term(x, y, returned[inside])
+        return -self.bench.rng.exponential(size=len(rise)) < rise + term, term, rise
 
     def editor(self, x: np.ndarray) -> str | None:
         """Which of its functions changes an array that it is given, at some of these states."""
@@ -158,23 +206,25 @@ class AuditSubject:
             if edited:
                 return "function" if self.forced else "draw"
             candidate = point.copy()
-            candidate[list(self.part.on)] = drawn = draw.numbers(result, point)
+            candidate[list(self.part.on)] = drawn = draw.numbers(result, point)[: len(self.part.on)]
             if log_q and self.bench.space.contains(candidate):
                 with contextlib.suppress(*BREAKS):
                     if _call_watching(log_q[0], [], drawn, point)[1]:
                         return "log_q"
         return None
 
-    def _call(self, which: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def _call(self, which: int, first: np.ndarray, second: np.ndarray, streams: np.ndarray | None = None) -> np.ndarray:
         bench, n = self.bench, first.shape[1]
         which += self.part.first_call
         model, pieces = bench.trials.model, []
         size = MOST_AT_ONCE if model.compiled[which] else CALLS_IN_PYTHON
-        for low in range(0, max(n, 1), size):
-            a, b = first[:, low : low + size], second[:, low : low + size]
-            pieces.append(model.call(which, a, b, bench.streams(a.shape[1]), ErrorLog()))
+        for some in _slices(n, size) or [slice(0, 0)]:
+            pieces.append(model.call(which, first[:, some], second[:, some], self._streams(streams, some), ErrorLog()))
             bench.tick(0)
-        return np.hstack(pieces)
+        return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+
+    def _streams(self, given: np.ndarray | None, some: slice) -> np.ndarray:
+        return self.bench.streams(some.stop - some.start) if given is None else np.array(given[:, some], order="C")
 
     @cached_property
     def _on_flat(self) -> tuple[Model, Plan]:
@@ -183,11 +233,15 @@ class AuditSubject:
         model = build_model(space, functions, () if self.compiled else range(len(functions)))
         return model, Plan([replace(self.update, calls=self.update.calls - part.first_call + 1)])
 
-    def _step(self, x: np.ndarray) -> np.ndarray:
+    def _step(self, x: np.ndarray, streams: np.ndarray) -> np.ndarray:
         (model, plan), n = self._on_flat, x.shape[1]
         state, step = np.vstack([x, np.zeros(n)]), int(self.bench.rng.integers(2**40))
         self.bench.tick(0)
-        return Advance(plan, state, self.bench.streams(n), 0, step, 1, 0, 1, 0, True).run(model).state[:-1]
+        return Advance(plan, state, streams, 0, step, 1, 0, 1, 0, True).run(model).state[:-1]
+
+
+def _slices(n: int, size: int) -> list[slice]:
+    return [slice(low, min(low + size, n)) for low in range(0, n, size)]
 
 
 def first_subjects(bench: Bench) -> list[AuditSubject]:

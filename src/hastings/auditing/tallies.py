@@ -4,6 +4,8 @@ Pairs arrive as scores, ``(rows, pairs)``: views of the state that are about sta
 Counting pairs in cells first makes every statistic that is constant on each cell almost free.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hastings.auditing.evidence import NONE, Family
@@ -43,6 +45,12 @@ _RAMPS = [(0.5 + _CENTRES / (2 * edge)).clip(0, 1) for edge in (1.5, 3.25)]
 _BROAD_MASSES = np.array([g for shape in _BOWLS + _RAMPS for g in (shape, 1 - shape)])
 
 
+def usual_lengths(steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, about the sd of the steps that change it."""
+    weights = weights + 1e-300
+    return 1.25 * (np.abs(steps) @ weights + 1e-300) / ((steps != 0) @ weights + 1e-300)
+
+
 class Flows:
     """Reversibility: with each pair weighted by its chance of acceptance, every antisymmetric statistic has mean 0.
 
@@ -55,7 +63,12 @@ class Flows:
         self.cells = np.zeros((2, len(owners), _BINS * len(_LENGTHS)))
         self.crosses = np.zeros((2, len(crossed), len(beside)))
 
-    def add(self, middle: np.ndarray, step: np.ndarray, weights: np.ndarray, beside: np.ndarray) -> None:
+    @staticmethod
+    def of_scores(steps: np.ndarray, weights: np.ndarray) -> "Flows":
+        """For rows that belong to no coordinate, from a pilot's steps."""
+        return Flows(np.full(len(steps), NONE), usual_lengths(steps, weights), np.empty(0, int), np.empty(0, int))
+
+    def add(self, middle: np.ndarray, step: np.ndarray, weights: np.ndarray, beside: Any = None) -> None:
         step = step * (1.5 / self.lengths)
         cell = _bin(middle) * len(_LENGTHS) + np.minimum(np.abs(step), len(_LENGTHS) - 1).astype(np.intp)
         cell += self.cells.shape[2] * np.arange(len(step))[:, None]

@@ -11,8 +11,10 @@ import numpy as np
 
 from hastings.auditing.kinds import find_kinds
 from hastings.auditing.marginals import Kind
+from hastings.auditing.pace import Pace
 from hastings.auditing.references import distinct, keys, thinned
 from hastings.auditing.report import Untestable
+from hastings.auditing.slots import Slots
 from hastings.auditing.subject import AuditSubject, Bench, Pilot
 
 PILOT = 256
@@ -38,6 +40,15 @@ class Terrain:
 
     A start may break a constraint that every later state keeps, as 0.33, 0.33, 0.33 does on a simplex.
     """
+    pace: Pace | None = None
+    """Known once the audit has walked on by itself, which it does where the states are ``structured``."""
+    slots: Slots | None = None
+
+    def structured(self, subject: AuditSubject) -> bool:
+        """Whether the part's coordinates may be more than a product of lines and lists."""
+        kinds = [self.kinds[j] for j in self.moved(subject)]
+        several = len(kinds) > 1 and any(kind.discrete for kind in kinds)
+        return several or (len(self.kinds) > 1 and any(len(kind.atoms) and not kind.listed for kind in kinds))
 
     def some(self, n: int) -> np.ndarray:
         return self.cloud[:, self.bench.rng.integers(self.cloud.shape[1], size=n)]
@@ -47,7 +58,7 @@ class Terrain:
 
     def moved(self, subject: AuditSubject) -> np.ndarray:
         """The coordinates that the part changes or, if it has changed none, may change."""
-        pilot, alone = self.pilots[subject.k], len(self.bench.program.parts) == 1
+        pilot, alone = self.pilots[subject.k], subject.alone
         changed = [j for j, row in pilot.drawn.items() if (row != pilot.x[j]).any() or (alone and self.varies[j])]
         return np.sort(changed or subject.part.on)
 

@@ -65,4 +65,4 @@ def _guard(request: Request, runner: Runner, tick: Tick) -> "Guard | None":
         return None
     from hastings.auditing.guard import Guard
 
-    return Guard(runner, tick, request.program)
+    return Guard(runner, tick, request.program, request.observables)
