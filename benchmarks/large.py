@@ -7,7 +7,7 @@ funnels  Neal's funnel and its 1% tails, over ten seeds
 size     how time and memory grow from 5,000 groups to 50,000
 
 rate needs Python 3.12 or later and: pip install arviz nutpie pymc
-docs/hamiltonian.md says how nutpie is set up.
+Seconds are those of the processor, except in wait.
 """
 
 import contextlib
@@ -21,16 +21,15 @@ import warnings
 from unittest import mock
 
 import numpy as np
-from common import DATA, best_of, header, in_new_process, main, peak_bytes, row, script_seconds, use_cores
+from common import DATA, header, in_new_process, main, peak_bytes, row, script_seconds, use_cores
 
 import hastings as hs
 
 GOAL = 1000
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
-DEAR = 500
-"""With more parameters, nutpie runs one short chain. Its chains are independent, so four take four times as long."""
-PATIENCE = {False: 12, True: 60}
-"""Seconds after which a run of nutpie is given up, by whether the posterior is dear."""
+DEAR = 1000
+DRAWS, PATIENCE = {False: 1000, True: 300}, {False: 60, True: 240}
+"""For each of nutpie's chains, and the seconds after which it is given up, by whether there are ``DEAR`` parameters."""
 
 
 @functools.cache
@@ -48,13 +47,20 @@ def posteriors(quick=False):
     return dict(list(reference_module().MODELS.items())[: 1 if quick else None])
 
 
+def cpu_seconds(work):
+    """Those of all threads, and the result."""
+    began = time.process_time()
+    result = work()
+    return time.process_time() - began, result
+
+
 def sample(log_density, init, args=(), **options):
     """The run, and its seconds without those in which the function and its gradient were compiled."""
     compiling = []
 
     def timed(function):
         def wrapper(call):
-            seconds, native = best_of(1, lambda: function(call))
+            seconds, native = cpu_seconds(lambda: function(call))
             compiling.append(seconds)
             return native
 
@@ -64,7 +70,7 @@ def sample(log_density, init, args=(), **options):
         for module, name in (("compiling", "compile_call"), ("gradient", "compile_gradient")):
             home = importlib.import_module(f"hastings.model.{module}")
             stack.enter_context(mock.patch.object(home, name, timed(getattr(home, name))))
-        seconds, run = best_of(1, lambda: hs.sample(log_density, init, args, threads=1, **options))
+        seconds, run = cpu_seconds(lambda: hs.sample(log_density, init, args, threads=1, **options))
     return run, seconds - sum(compiling)
 
 
@@ -114,61 +120,66 @@ def least_ess(draws):
     return float(min(bulk.min(), array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **options).min()))
 
 
-def with_nutpie(compiled, names, model, adaptation, target_accept):
-    """The seconds that four chains take to warm up and reach the goal: NaN if it is wrong, and inf if too slow."""
+def with_nutpie(compiled, names, model, adaptation, target_accept, to_beat):
+    """Its ESS a second, as it ran or if it stopped at the goal, whichever is more: NaN if wrong, and 0 if too slow."""
     import nutpie
 
     dear = len(model.start) > DEAR
-    chains, draws = (1, 250) if dear else (4, 1000)
     options = {"cores": 1, "seed": 1, "progress_bar": False, "adaptation": adaptation, "target_accept": target_accept}
-    began = time.perf_counter()
-    sampler = nutpie.sample(compiled, chains=chains, draws=draws, blocking=False, **options)
-    try:
-        trace = sampler.wait(timeout=PATIENCE[dear])
-    except TimeoutError:
-        sampler.cancel()
-        return math.inf
-    seconds = time.perf_counter() - began
-    values = np.concatenate([trace.posterior[name].values.reshape(chains, draws, -1) for name in names], axis=-1)
+    patience = min(PATIENCE[dear], 1.5 * max(4 * DRAWS[dear], GOAL) / to_beat if to_beat else math.inf)
+    began = time.process_time()
+    sampler = nutpie.sample(compiled, chains=4, draws=DRAWS[dear], blocking=False, **options)
+    trace = None
+    while trace is None:
+        with contextlib.suppress(TimeoutError):
+            trace = sampler.wait(timeout=0.2)
+        if trace is None and time.process_time() - began > patience:
+            sampler.cancel()
+            return 0.0
+    seconds = time.process_time() - began
+    values = np.concatenate([trace.posterior[name].values.reshape(4, DRAWS[dear], -1) for name in names], axis=-1)
     if not max(worst_errors(model, values)) < 1:
         return math.nan
     tuning, drawing = (float(stats["n_steps"].sum()) for stats in (trace.warmup_sample_stats, trace.sample_stats))
-    return seconds * (tuning * 4 / chains + drawing * GOAL / least_ess(values)) / (tuning + drawing)
+    ess = least_ess(values)
+    return max(ess, GOAL * (tuning + drawing) / (tuning + drawing * GOAL / ess)) / seconds
 
 
-def nutpie_seconds(name, model):
-    """Those to the goal with its better adaptation, at the lowest right target_accept; which; and to compile."""
+def nutpie_rate(name):
+    """With its better adaptation, at the lowest target_accept that is right; which; and its seconds of compiling."""
     import nutpie
     import pymc_large
 
+    model = posteriors()[name]
     built = pymc_large.build(name, model.data)
-    compiling, compiled = best_of(1, lambda: nutpie.compile_pymc_model(built))
-    names, found, why = [variable.name for variable in built.free_RVs], [], set()
+    compiling, compiled = cpu_seconds(lambda: nutpie.compile_pymc_model(built))
+    names, best, why = [variable.name for variable in built.free_RVs], (0.0, ""), set()
     for adaptation in ("diag", "low_rank"):
         for target_accept in TARGET_ACCEPTS:
-            seconds = with_nutpie(compiled, names, model, adaptation, target_accept)
-            if seconds < math.inf:
-                found.append((seconds, f"{adaptation}, {target_accept}"))
+            found = with_nutpie(compiled, names, model, adaptation, target_accept, best[0])
+            why.add("wrong" if math.isnan(found) else "out of time")
+            if not math.isnan(found):
+                best = max(best, (found, f"{adaptation}, {target_accept}"))
                 break
-            why.add("wrong" if math.isnan(seconds) else "out of time")
-            if seconds == math.inf:
-                break
-    return *min(found, default=(math.nan, " or ".join(sorted(why)))), compiling
+    return *(best if best[0] else (math.nan, " or ".join(sorted(why)))), compiling
+
+
+def our_rate(model, seed):
+    run, seconds = sample_posterior(model, seed)
+    return least_ess(run.draws) / seconds if run.converged and max(worst_errors(model, run.draws)) < 1 else math.nan
 
 
 def rate(quick):
+    """Ours is the geometric mean of three seeds. A posterior on which nutpie is never right has no ratio."""
     use_cores(1)
     load_own_loops()
     header("Posterior", "ESS a second", "nutpie's", "Ratio", "nutpie's settings", "nutpie's compiling, s")
     ratios = []
     for name, model in posteriors(quick).items():
-        run, seconds = sample_posterior(model, 1)
-        sound = run.converged and max(worst_errors(model, run.draws)) < 1
-        ours = least_ess(run.draws) / seconds if sound else math.nan
-        del run
-        theirs, settings, compiling = nutpie_seconds(name, model)
-        ratios += [ours * theirs / GOAL] * (not math.isnan(theirs))
-        row(name, f"{ours:,.0f}", f"{GOAL / theirs:,.1f}", f"{ours * theirs / GOAL:,.1f}", settings, f"{compiling:.0f}")
+        ours = np.exp(np.log([our_rate(model, seed) for seed in (1, 2, 3)]).mean())
+        theirs, settings, compiling = nutpie_rate(name)
+        ratios += [ours / theirs] * (not math.isnan(theirs))
+        row(name, f"{ours:,.0f}", f"{theirs:,.1f}", f"{ours / theirs:,.1f}", settings, f"{compiling:.0f}")
     row("Geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):,.1f}", "", "")
 
 

@@ -43,7 +43,7 @@ volatility_100 = volatility
 
 
 def radon(y, floor, county):
-    sds, means, count = pm.HalfNormal("sds", shape=3), pm.Normal("means", 0, 10, shape=2), county.max() + 1
+    sds, means, count = pm.HalfNormal("sds", shape=3), pm.Normal("means", 0, 10, shape=2), int(county.max()) + 1
     a, b = pm.Normal("a", means[0], sds[1], shape=count), pm.Normal("b", means[1], sds[2], shape=count)
     pm.Normal("y", a[county] + b[county] * floor, sds[0], observed=y)
 
