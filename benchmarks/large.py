@@ -27,9 +27,10 @@ import hastings as hs
 
 GOAL = 1000
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
-DEAR = 1000
-DRAWS, PATIENCE = {False: 1000, True: 300}, {False: 60, True: 240}
-"""For each of nutpie's chains, and the seconds after which it is given up, by whether there are ``DEAR`` parameters."""
+DEAR = 500
+"""With more parameters, nutpie runs one short chain. Its chains are independent, so four take four times as long."""
+PATIENCE = {False: 40, True: 120}
+"""Seconds after which a run of nutpie is given up, by whether the posterior is dear."""
 
 
 @functools.cache
@@ -126,9 +127,10 @@ def with_nutpie(compiled, names, model, adaptation, target_accept, to_beat):
 
     dear = len(model.start) > DEAR
     options = {"cores": 1, "seed": 1, "progress_bar": False, "adaptation": adaptation, "target_accept": target_accept}
-    patience = min(PATIENCE[dear], 1.5 * max(4 * DRAWS[dear], GOAL) / to_beat if to_beat else math.inf)
+    chains, draws = (1, 500) if dear else (4, 1000)
+    patience = min(PATIENCE[dear], 1.5 * chains * draws / to_beat if to_beat else math.inf)
     began = time.process_time()
-    sampler = nutpie.sample(compiled, chains=4, draws=DRAWS[dear], blocking=False, **options)
+    sampler = nutpie.sample(compiled, chains=chains, draws=draws, blocking=False, **options)
     trace = None
     while trace is None:
         with contextlib.suppress(TimeoutError):
@@ -137,12 +139,13 @@ def with_nutpie(compiled, names, model, adaptation, target_accept, to_beat):
             sampler.cancel()
             return 0.0
     seconds = time.process_time() - began
-    values = np.concatenate([trace.posterior[name].values.reshape(4, DRAWS[dear], -1) for name in names], axis=-1)
+    values = np.concatenate([trace.posterior[name].values.reshape(chains, draws, -1) for name in names], axis=-1)
     if not max(worst_errors(model, values)) < 1:
         return math.nan
     tuning, drawing = (float(stats["n_steps"].sum()) for stats in (trace.warmup_sample_stats, trace.sample_stats))
     ess = least_ess(values)
-    return max(ess, GOAL * (tuning + drawing) / (tuning + drawing * GOAL / ess)) / seconds
+    steps_to_goal = tuning * 4 / chains + drawing * GOAL / ess
+    return max(ess, GOAL * (tuning + drawing) / steps_to_goal) / seconds
 
 
 def nutpie_rate(name):
