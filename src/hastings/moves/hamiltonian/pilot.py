@@ -139,11 +139,13 @@ def _approach(pilot: _Pilot) -> None:
 def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
     """Returns the problem, if the walkers run away."""
     run, steps, before = pilot.run, FIRST_WINDOW, pilot.run.trials.ledger.evaluations
-    most = _most_draws(run.crowd)
+    most, work = _most_draws(run.crowd), 0.0
     for count in range(1, MOST_WINDOWS + 1):
         if pilot.left < 2 * ROUNDS:
             break
-        states, durations = pilot.walk(int(min(steps, most, pilot.left - ROUNDS)), ROUNDS, trying=True)
+        longest = TRIED_LONGER * pilot.dynamics.longest / pilot.dynamics.step * pilot.dynamics.step_work
+        affordable = max((MOST_WORK - work) / (longest * run.crowd.walkers), FIRST_WINDOW)
+        states, durations = pilot.walk(int(min(steps, most, affordable, pilot.left - ROUNDS)), ROUNDS, trying=True)
         if problem := windows.runaway(run.trials.model.space, states[:, -1].T, usual):
             return problem
         old, survey = pilot.dynamics, pilot.survey(states)
