@@ -26,6 +26,7 @@ from hastings.moves.hamiltonian.chart import Chart
 from hastings.moves.hamiltonian.move import Hamiltonian
 from hastings.proposals.base import Site
 from hastings.search.glance import MOST_UNGLANCED
+from hastings.search.modes import Found
 from hastings.search.rays import list_names
 
 MOST_BENT = 16
@@ -42,6 +43,10 @@ MOST_JUMPING = 12
 """Coordinates of a large model that have further peaks along their axes, and get a fitted move of their own."""
 MOST_HINTS = 4
 """To climb from at first. The search then finds the rest for itself."""
+OUTWEIGHING = 3.0
+"""In log units: by so much the walkers' mass must exceed a peak's, since both are only Laplace's estimates."""
+AMID = 3.0
+"""A peak is amid the walkers if it is within so many of their sd in every coordinate."""
 JOINT_STEPS = 48
 """Of both moves together, for each of two refits of the modes."""
 
@@ -102,7 +107,7 @@ class _Choosing(Adapter):
             return _start_large(pilot, site) if site.whole else HamiltonianAdapter(site).start(pilot)
         if pilot.steps == 0 or not site.whole or site.size > MOST_UNGLANCED:
             return FitAdapter(site).start(pilot)
-        return _start_small(pilot, site, site.start)
+        return _start_from_peaks(pilot, site, pilot.searcher.find_modes(site.start))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +128,9 @@ class _Both(Adapter):
         return self.hamiltonian.heated(factor)
 
 
-def _start_small(pilot: PilotRun, site: Site, starts: np.ndarray) -> Adapter:
-    """Search and fit. The gradient is compiled only once the fit has proved poor or thin."""
-    found, steps, first = pilot.searcher.find_modes(starts), pilot.steps, pilot.crowd.step
+def _start_from_peaks(pilot: PilotRun, site: Site, found: Found) -> Adapter:
+    """Fit. The gradient is compiled only once the fit has proved poor or thin."""
+    steps, first, at_start = pilot.steps, pilot.crowd.step, pilot.crowd.state
     if found.improper:
         return FitAdapter(site, first_fit(found), remarks=pilot.searcher.remarks(found))
 
@@ -137,9 +142,10 @@ def _start_small(pilot: PilotRun, site: Site, starts: np.ndarray) -> Adapter:
     pilot.steps = steps and first + steps - pilot.crowd.step
     remarks = pilot.searcher.remarks(found)
     if bulk.rate < POOR_RATE and not found.problems and pilot.steps != 0 and pilot.gradient:
-        hamiltonian = HamiltonianAdapter(site, cold=not bulk.fit.multimodal).start(pilot)
         if not bulk.fit.multimodal:
+            hamiltonian = _tune_in_one_mode(pilot, site, found, at_start)
             return replace(hamiltonian, remarks=remarks + hamiltonian.remarks + Remarks(modes=bulk.fit.only_mode()))
+        hamiltonian = HamiltonianAdapter(site, cold=False).start(pilot)
         both = _with_modes_refitted(pilot, _Both(bulk.fit, hamiltonian, {}), bulk)
         return replace(both, remarks=remarks + hamiltonian.remarks)
     if pilot.steps and not bulk.problems:
@@ -147,6 +153,31 @@ def _start_small(pilot: PilotRun, site: Site, starts: np.ndarray) -> Adapter:
     if (remarks := remarks + Remarks(bulk.problems)).problems:
         return FitAdapter(site, bulk.fit, frozen=True, remarks=remarks)
     return _mend_tails(pilot, site, probe_tails(pilot, bulk), remarks)
+
+
+def _tune_in_one_mode(pilot: PilotRun, site: Site, found: Found, at_start: np.ndarray) -> HamiltonianAdapter:
+    """A climb that never ended may have led the walkers down the neck of a funnel, from where the way back is very
+    slow. So trajectories then set out from the start, and are kept if they come upon more mass."""
+    if not found.peaks[0].summit and pilot.steps is None:
+        at_peak, pilot.crowd = pilot.crowd.state, replace(pilot.crowd, state=at_start)
+        hamiltonian = HamiltonianAdapter(site, cold=True).start(pilot)
+        if _outweighs(pilot, hamiltonian, found):
+            return hamiltonian
+        pilot.crowd = replace(pilot.crowd, state=at_peak)
+    return HamiltonianAdapter(site, cold=True).start(pilot)
+
+
+def _outweighs(pilot: PilotRun, hamiltonian: HamiltonianAdapter, found: Found) -> bool:
+    return not hamiltonian.remarks.problems and hamiltonian.log_mass(pilot) > found.peaks[0].log_mass + OUTWEIGHING
+
+
+def _found_nothing_new(pilot: PilotRun, hamiltonian: HamiltonianAdapter, found: Found) -> bool:
+    """Whether the search's one mode is that of the walkers, or is far lighter."""
+    if found.problems or found.domain.group.order > 1 or len({peak.mode for peak in found.peaks}) > 1:
+        return False
+    walkers, peaks = found.surface.places(pilot.points), np.array([peak.place for peak in found.peaks])
+    amid = np.abs(peaks - walkers.mean(axis=0)) < AMID * walkers.std(axis=0)
+    return bool(amid.all()) or _outweighs(pilot, hamiltonian, found)
 
 
 def _mend_tails(pilot: PilotRun, site: Site, tails: Tails, remarks: Remarks) -> Adapter:
@@ -195,7 +226,10 @@ def _start_large(pilot: PilotRun, site: Site) -> Adapter:
         pilot.points, pilot.plan(hamiltonian.tuning()), partial(_ascend, pilot, hamiltonian.dynamics.geometry.chart)
     )
     if seen.calls_for_search:
-        return _start_small(pilot, site, np.vstack([pilot.points[:2], seen.hints[:MOST_HINTS]]))
+        found = pilot.searcher.find_modes(np.vstack([pilot.points[:2], seen.hints[:MOST_HINTS]]))
+        if _found_nothing_new(pilot, hamiltonian, found):
+            return replace(hamiltonian, remarks=pilot.searcher.remarks(found) + hamiltonian.remarks)
+        return _start_from_peaks(pilot, site, found)
     if len(seen.far_hints):
         hamiltonian = _with_walkers_at(pilot, hamiltonian, seen.far_hints)
     remarks, axes = remarks + hamiltonian.remarks, seen.peaked

@@ -61,6 +61,12 @@ class HamiltonianAdapter(Adapter):
         frozen = self.site.size == self.site.space.dim and pilot.steps != 0
         return replace(self, tuned=dynamics, trials=pilot.trials, frozen=frozen, settled=frozen, remarks=remarks)
 
+    def log_mass(self, pilot: PilotRun) -> float:
+        """Of the region that the walkers are in, by Laplace's formula and on the scale of a ``Peak``'s."""
+        chart, states = self.dynamics.geometry.chart, pilot.points.T
+        heights = chart.differentiate(pilot.trials, states)[0] + self.site.size / 2
+        return float(np.median(heights + self.dynamics.metric.log_volume(chart.positions(states))))
+
     def after_round(self, tally: np.ndarray) -> Adapter:
         if not tally.any():
             return self

@@ -40,6 +40,11 @@ class Metric:
         """The standard deviation of each coordinate's velocity, where the local scales are 1."""
         return self.scales * np.sqrt(np.maximum(1 + self.directions**2 @ (self.variances - 1), RIDGE))
 
+    def log_volume(self, positions: np.ndarray) -> np.ndarray:
+        """Half the log determinant of the covariance at each point."""
+        local = np.log(self.scaling.at(positions)).sum(axis=0) if self.scaling else np.zeros(positions.shape[1])
+        return np.log(self.scales).sum() + np.log(self.variances).sum() / 2 + local
+
     def stiffness(self, positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
         """The squared length of each gradient. On average it is the sum of the squared frequencies of a trajectory."""
         scaled = gradients * self.scales[:, None]
