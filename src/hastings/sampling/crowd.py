@@ -106,7 +106,10 @@ class CrowdProcess:
 
     @property
     def gradients_in_a_step(self) -> float:
-        """About how many, for each walker, once warm-up is over."""
+        """For each walker, since warm-up. Trajectories that are run again can take many times what was planned."""
+        assert self._now
+        if steps := self._now.crowd.step - self._now.warmup:
+            return self._now.cost.gradients / (steps * self.walkers)
         return sum(update.gradients for update in self._plan.updates)
 
     @property

@@ -94,6 +94,7 @@ class _Loop:
         thin: Callable[[], None] | None,
     ) -> None:
         self.process, self.sink, self.bar, self.result, self.thin = process, sink, bar, result, thin
+        self.halvings = 0
 
     def run(self, draws: int | None, ess: float | None, budget: int | Callable[[], int]) -> Any:
         try:
@@ -101,10 +102,7 @@ class _Loop:
             if ess is None and draws is not None:
                 self._sample(draws)
                 return self._conclude(self._finish())
-            most = draws or (budget() if callable(budget) else budget)
-            if not draws and not (self.thin and isinstance(self.sink, MemorySink)):
-                most = min(most, self.sink.capacity)
-            return self._conclude(self._sample_until(ess or DEFAULT_ESS, most))
+            return self._conclude(self._sample_until(ess or DEFAULT_ESS, draws, budget))
         except BaseException as error:
             if not interrupts.insisted() and not isinstance(error, OSError):
                 self.sink.commit(self._facts)  # the work so far is good, whatever stopped it
@@ -112,16 +110,22 @@ class _Loop:
                 raise
             return self.result(self.sink.record(), replace(self._facts(), interrupted=True))
 
-    def _sample_until(self, ess: float, most: int) -> Any:
+    def _affordable(self, budget: int | Callable[[], int]) -> int:
+        """In draws for each walker, by what those so far have cost."""
+        most = (budget() if callable(budget) else budget) >> self.halvings
+        return most if self.thin and isinstance(self.sink, MemorySink) else min(most, self.sink.capacity)
+
+    def _sample_until(self, ess: float, draws: int | None, budget: int | Callable[[], int]) -> Any:
         """The goals depend on the draws alone, and are saved, so a resumed run stops where an unbroken one would."""
         goal = self.sink.goal or max(math.ceil(1.5 * min(ess, 1e4) / self.process.walkers), FEWEST_DRAWS)
+        most = draws or self.sink.goal or self._affordable(budget)
         while True:
             while self.thin and isinstance(self.sink, MemorySink) and min(goal, most) > self.sink.capacity:
                 self.sink.thin()
                 self.thin()
-                goal, most = -(-goal // 2), most // 2
+                goal, most, self.halvings = -(-goal // 2), most // 2, self.halvings + 1
             self._sample(min(goal, most))
-            run = self._finish()
+            run, most = self._finish(), draws or self._affordable(budget)
             self.bar.show("checking the draws", 0, None)
             shortfall = run.shortfall(ess)
             if shortfall <= 1 or shortfall == math.inf or self.sink.draws >= most:
@@ -133,8 +137,8 @@ class _Loop:
             self._tick("checking the draws", 0, None)
         if 1 < shortfall < math.inf and not run.ess >= ess:
             problem = (
-                f"The run reached its budget of {most:,} draws for each walker with a bulk ESS of {run.ess:,.0f}, "
-                f"short of {ess:,.0f}. Give a larger draws= beside ess= to go further."
+                f"The run reached its budget of {self.sink.draws:,} draws for each walker with a bulk ESS of "
+                f"{run.ess:,.0f}, short of {ess:,.0f}. Give a larger draws= beside ess= to go further."
             )
             return self._finish(problem)
         return run

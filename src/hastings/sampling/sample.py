@@ -17,7 +17,7 @@ from hastings.model.density import describe_density
 from hastings.model.model import Model
 from hastings.model.observables import read_observe
 from hastings.model.space import Space
-from hastings.moves.binding import bind_call
+from hastings.moves.binding import DEFAULT_WALKERS, bind_call
 from hastings.results.run import Run
 from hastings.sampling.crowd import CrowdProcess
 from hastings.sampling.earlier import model_marks, read_earlier
@@ -33,8 +33,10 @@ GRADIENTS_FOR_A_CALL = 4
 """A trajectory's gradients count towards that budget, but for less, since each step of it runs on from the last."""
 NUMBERS_FOR_EACH_EFFECTIVE_DRAW = 40_000
 """A run with many parameters gives up sooner, since keeping and judging its draws is most of its work."""
-SMALLEST_BUDGET = {False: 1000, True: 500}
-"""In draws for each walker, by whether they come from trajectories."""
+SMALLEST_BUDGET = 1000
+"""In draws for each walker."""
+SMALLEST_BUDGETS = 64, 500
+"""The same for trajectories, which may be long: what the usual crowd could afford, within these limits."""
 MOST_SEARCH = 1_000_000
 """Days of searching, even for the cheapest function."""
 
@@ -137,7 +139,8 @@ def sample(
         parts, gradients = len(process.request.program.parts), process.gradients_in_a_step / GRADIENTS_FOR_A_CALL
         calls = CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python]
         each = min(calls / (parts + gradients), NUMBERS_FOR_EACH_EFFECTIVE_DRAW * thin / (process.columns * parts))
-        return max(int(each * max(ess or 0, DEFAULT_ESS) / (process.walkers * thin)), SMALLEST_BUDGET[gradients > 0])
+        least = SMALLEST_BUDGET if not gradients else np.clip(each * DEFAULT_ESS / DEFAULT_WALKERS, *SMALLEST_BUDGETS)
+        return int(max(each * max(ess or 0, DEFAULT_ESS) / (process.walkers * thin), least))
 
     def halve() -> None:
         processes[-1].thin()
