@@ -29,7 +29,7 @@ _SPARE_TURNS = 8
 _WEIGHING_POINTS = 128
 _RELEASE_STEPS = 24
 """In which walkers must come home from a hint. A run is many times as long."""
-_NOT_SEARCHED = "There was no search for modes, so the run describes the mass near init, and may have missed the rest."
+NOT_SEARCHED = "There was no search for modes, so the run describes the mass near init, and may have missed the rest."
 
 
 class Searcher:
@@ -56,7 +56,7 @@ class Searcher:
         space = self._trials.model.space
         if not self.effort:
             nothing = Glance(0, np.zeros((2, space.dim), bool), (), points[:0], points[:0])
-            return nothing, Remarks(notes=(_NOT_SEARCHED,))
+            return nothing, Remarks(notes=(NOT_SEARCHED,))
         self._whole_searched = True
         with self.searching(points[0]):
             seen = glance(surface := self.surface(points[0], None), points, self._rng, ascend)
@@ -100,7 +100,7 @@ class Searcher:
         modes = len({peak.mode for peak in found.peaks})
         open_sides = not np.isfinite(space.high - space.low).all()
         search = {"calls": self._calls, "modes": modes, "images": images, "open": open_sides}
-        notes = (_NOT_SEARCHED,) * (not self.effort) + ((found.describe_symmetry(),) if images > 1 else ())
+        notes = (NOT_SEARCHED,) * (not self.effort) + ((found.describe_symmetry(),) if images > 1 else ())
         return Remarks(found.problems, notes, facts={"search": search} if self.effort else {})
 
     def survey(self, points: np.ndarray, built_in: bool) -> Remarks:
@@ -121,7 +121,7 @@ class Searcher:
         if self._whole_searched or space.discrete.any():
             return Remarks()
         if not self.effort:
-            return Remarks(notes=(_NOT_SEARCHED,))
+            return Remarks(notes=(NOT_SEARCHED,))
         before, starts, remarks, improper = trials.ledger, points[:_SURVEY_STARTS], Remarks(), False
         if space.dim > MOST_UNGLANCED:
             seen, remarks = self.glance(points)

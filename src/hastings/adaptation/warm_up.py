@@ -1,12 +1,13 @@
 """The stages of warm-up, in order. Nothing is tuned after them, so the kept chain is a true Markov chain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from hastings.adaptation.adapter import Adapter, PilotRun, Remarks, Tuning
 from hastings.adaptation.ladder import build_ladder, make_round_trips
+from hastings.adaptation.reheating import reheat
 from hastings.adaptation.schedule import adapt
 from hastings.adaptation.searching import Searcher
 from hastings.adaptation.trials import Trials
@@ -35,15 +36,32 @@ def walkers_needed(moves: Adaptable) -> int:
 
 @np.errstate(all="ignore")
 def warm_up(
-    trials: Trials, searcher: Searcher, moves: Adaptable, crowd: Crowd, steps: int | None, rng: np.random.Generator
+    trials: Trials,
+    searcher: Searcher,
+    moves: Adaptable,
+    crowd: Crowd,
+    steps: int | None,
+    rng: np.random.Generator,
+    reheating: bool = False,
 ) -> Warm:
-    """``steps`` is the user's ``warmup``. Searches and the ladder's trial runs come on top of it."""
+    """``steps`` is the user's ``warmup``. Searches and the ladder's trial runs come on top of it.
+
+    ``reheating`` asks for the search on discrete states.
+    """
     until = steps // 2 if steps and moves.tempered else steps  # the other half is for the whole ladder
-    crowd, adapters = _start(trials, searcher, moves, crowd, until, rng)
+    crowd, adapters = start_adapters(trials, searcher, moves, crowd, until, rng)
     warm = Warm(crowd, Tunings().taken_from(adapters), _remarks(adapters))
     done_alone = all(adapter.explores and adapter.frozen for adapter in adapters.values())
     if not done_alone and not warm.remarks.problems:
         warm, adapters = _adapt(trials, moves, Warm(crowd, warm.tunings, Remarks()), adapters, until)
+    if reheating and steps != 0 and not warm.remarks.problems:
+        found = reheat(trials, searcher, moves, warm.crowd, adapters, rng)
+        if found.crowd is not warm.crowd:
+            adapters = found.adapters
+            warm = replace(warm, crowd=found.crowd, tunings=warm.tunings.taken_from(adapters))
+            if not found.remarks.problems:
+                warm, adapters = _adapt(trials, moves, replace(warm, remarks=Remarks()), adapters, until)
+        warm = replace(warm, remarks=warm.remarks + found.remarks)
     if not moves.tempered or warm.remarks.problems:
         return warm
     if len(adapters) == 1 and (own := _own_ladder(trials, searcher, moves, warm, adapters[0], rng)):
@@ -57,7 +75,7 @@ def warm_up(
     return _adapt(trials, moves, Warm(crowd, tunings, warm.remarks + Remarks(problems)), {}, steps)[0]
 
 
-def _start(
+def start_adapters(
     trials: Trials, searcher: Searcher, moves: Adaptable, crowd: Crowd, until: int | None, rng: np.random.Generator
 ) -> tuple[Crowd, Adapters]:
     """Those that explore go first, so that the rest measure the target where its mass is."""

@@ -1,6 +1,6 @@
 """The kinds of problem, and the sentences that tell a user what each means and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 # Each is "finding (detail): advice". The kinds are in order of precedence: a quantity is blamed for its first alone.
@@ -73,6 +73,13 @@ SENTENCES = {
         "take more draws, with fewer walkers if need be.",
     ),
 }
+FOR_FINITE = {
+    "constant": "use a move that can change it, or moves.Tempering() if they are stuck; or fix it if it is known.",
+    "drift": "take a longer warm-up and more draws, or use a move that changes more at once.",
+    "disagree": "take more draws, and if they sit in separate modes put the move in moves.Tempering().",
+}
+"""The advice for a quantity with only so many values, such as a permutation, which no prior or bounds could help."""
+WHOLE = "the state as a whole"
 NAMED = 12
 
 
@@ -84,13 +91,15 @@ class Problem:
     """The factor by which the run may have to grow to be rid of it; infinite if more draws cannot help."""
 
 
-def sentences(found: Iterable[tuple[str, Problem]]) -> list[str]:
+def sentences(found: Iterable[tuple[str, Problem]], finite: Container[str] = ()) -> list[str]:
     """One sentence for each kind, which names the quantities that have it and gives the figures of the worst."""
     found = sorted(found, key=lambda pair: -pair[1].growth)
     result = []
-    for kind, (finding, advice) in SENTENCES.items():
-        cases = [(name, problem) for name, problem in found if problem.kind == kind]
-        if cases:
+    for kind, (finding, usual) in SENTENCES.items():
+        by_advice: dict[str, list[tuple[str, Problem]]] = {}
+        for name, problem in (pair for pair in found if pair[1].kind == kind):
+            by_advice.setdefault(FOR_FINITE.get(kind, usual) if name in finite else usual, []).append((name, problem))
+        for advice, cases in by_advice.items():
             names = [name for name, _ in cases]
             whose = f"{names[0]}: " if len(names) > 1 and "{}" in finding else ""
             result.append(f"{finding.format(listing(names))} ({whose}{cases[0][1].detail}): {advice}")

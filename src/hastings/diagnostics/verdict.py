@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hastings.diagnostics.examine import Examination, examine, narrow_peak, periodic, rounding
-from hastings.diagnostics.problems import Problem, sentences
+from hastings.diagnostics.problems import WHOLE, Problem, sentences
 from hastings.diagnostics.ranks import workspace
 
 MIN_ROUND_TRIPS = 30
@@ -21,11 +21,13 @@ class Verdict:
     examinations: dict[str, Examination]
     shared: tuple[Problem, ...]
     """Problems that belong to no one quantity."""
+    finite: frozenset[str] = frozenset()
+    """The quantities that have only so many values."""
 
     @property
     def problems(self) -> list[str]:
         own = [(name, found.problems[0]) for name, found in self.examinations.items() if found.problems]
-        return sentences(own + [("the state as a whole", problem) for problem in self.shared])
+        return sentences(own + [(WHOLE, problem) for problem in self.shared], self.finite)
 
     @property
     def ess(self) -> float:
@@ -45,7 +47,7 @@ class Verdict:
             return tuple(problem for problem in problems if problem.growth == math.inf)
 
         kept = {name: replace(found, problems=lasting(found.problems)) for name, found in self.examinations.items()}
-        return Verdict(kept, lasting(self.shared))
+        return replace(self, examinations=kept, shared=lasting(self.shared))
 
     def shortfall(self, ess: float) -> float:
         problems = [*self.shared, *(problem for found in self.examinations.values() for problem in found.problems)]

@@ -28,11 +28,11 @@ from hastings.errors import InputError
 from hastings.params.variables import Variable
 from hastings.results.angles import circular
 from hastings.results.coverage import describe_search, uncovered
+from hastings.results.discrete import finite_names, pinned_integers, unmixed_log_density
 from hastings.results.draws import Draws
 from hastings.results.evidence import LogEvidence
 from hastings.results.facts import Facts, Ladder, Mode, Parameter, Part
 from hastings.results.observed import excused
-from hastings.results.pinned import pinned_integers
 from hastings.results.record import Record
 from hastings.results.sets import crowded, for_sets
 from hastings.results.summary import Summary, printable
@@ -287,7 +287,10 @@ class Run(Draws):
         verdict = judge(columns, len(self._places), map(self._read, [len(self.names)]))
         verdict = excused(verdict, (each for name in self._observed for each in self.columns_of(name)), self.column)
         verdict = for_sets(verdict, self)
-        return replace(verdict, shared=(*verdict.shared, *uncovered(self, verdict.ess)))
+        shared = (*verdict.shared, *uncovered(self, verdict.ess))
+        if not verdict.problems:
+            shared += tuple(unmixed_log_density(self))
+        return replace(verdict, shared=shared, finite=finite_names(self))
 
     @cached_property
     def _bounded(self) -> set[str]:

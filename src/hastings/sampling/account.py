@@ -40,9 +40,11 @@ def before_draws(request: Request, compiled: bool, warmup: Ledger, sampling: Led
     space = request.program.space
     total, notes = sampling + warmup, list(request.described.notes)
     if total.nans:
+        finite = (space.discrete & np.isfinite(space.high - space.low)).all()
         notes.append(
             f"The log-density was NaN at {total.nans:,} candidates ({sampling.nans:,} after warm-up), such as "
-            f"{total.nan_example}. They were rejected. If those points lie outside the support, say so with bounds."
+            f"{total.nan_example}. They were rejected. If those points lie outside the support, "
+            f"{'return -inf there' if finite else 'say so with bounds'}."
         )
     if total.forgiven:
         notes.append(

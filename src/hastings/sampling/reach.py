@@ -1,5 +1,6 @@
 """Whether a move made of tables, or of lattice steps, can reach every state that the target gives weight to."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from hastings.adaptation.trials import Trials
 from hastings.model.kinds import snap
 from hastings.moves.program import Program
 from hastings.proposals import Lattice, Table
+from hastings.proposals.rearranging import Rearrangement
 
 MOST_WEIGHED = 1_000_000
 MOST_SITES = {True: 100_000, False: 200}
@@ -34,7 +36,22 @@ def unreachable(trials: Trials, program: Program, listed: int | None) -> list[st
                 f"{f' or {len(missed) - 5} more' * (len(missed) > 5)}. Give the move a way there and back: a step that "
                 "cannot be undone is rejected, and so is one to a state of no weight."
             )
-    return problems
+    return problems + list(_only_rearranged(program))
+
+
+def _only_rearranged(program: Program) -> Iterator[str]:
+    """A start that the user gave says which values to rearrange. One from the prior says nothing."""
+    layout, candidates = program.space.layout, program.site.candidates
+    for each in layout.free if layout and candidates else ():
+        assert layout and candidates
+        place = layout.places[each.name]
+        parts = [part for part in program.parts if any(place.start <= j < place.stop for j in part.on)]
+        values = np.sort(candidates.points[:, place])
+        if all(isinstance(part.proposal, Rearrangement) for part in parts) and (values != values[0]).any():
+            yield (
+                f"The chain cannot reach every state: {each.name} is only ever rearranged, so it keeps the values of a "
+                "random start. Add a move that changes them, such as proposals.Flip(), or give it a start."
+            )
 
 
 def _of_tables(tables: list[Table]) -> Graph:

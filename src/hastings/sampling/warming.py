@@ -49,7 +49,8 @@ def warm_crowd(
     remarks = short + Remarks(tuple(unreachable(trials, program, request.described.states)))
 
     with guard.explaining_errors(crowd) if guard else contextlib.nullcontext():
-        warm = with_bequest(warm_up(trials, searcher, program, crowd, request.warmup, rng), program, searcher)
+        warm = warm_up(trials, searcher, program, crowd, request.warmup, rng, reheating=True)
+        warm = with_bequest(warm, program, searcher)
     if guard:
         remarks = guard.conclude(warm) + remarks
     check_compiled(runner.model, program.plan(warm.tunings), warm.crowd, warm.crowd.state[None], request.seed)
