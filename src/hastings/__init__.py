@@ -7,6 +7,7 @@ from hastings.errors import ConvergenceWarning, HastingsError, SlowWarning
 
 if TYPE_CHECKING:
     from hastings import diagnostics, moves, params, particles, proposals, targets, testing
+    from hastings.annealing import anneal
     from hastings.auditing import audit
     from hastings.exact import transition_matrix
     from hastings.markov import MarkovChain
@@ -22,6 +23,7 @@ __all__ = [
     "MarkovChain",
     "Run",
     "SlowWarning",
+    "anneal",
     "audit",
     "diagnostics",
     "gradient",
@@ -39,6 +41,7 @@ __all__ = [
 _HOMES = {
     "MarkovChain": "markov",
     "Run": "results.run",
+    "anneal": "annealing",
     "audit": "auditing",
     "gradient": "model.differentiate",
     "load": "store",

@@ -113,7 +113,7 @@ def sample(
     processes: list[CrowdProcess] = []
 
     def start(seed: int) -> CrowdProcess:
-        backend = _backend(executor, threads)
+        backend = choose_backend(executor, threads)
         model = {"log_density": log_density, "args": args, "kwargs": kwargs or {}, "move": move, "gradient": gradient}
         model |= {"observe": observe} if observe else {}
         signature = _signature(path, model | ({"init": init} if isinstance(init, Mapping) else {}), trust_changes)
@@ -161,7 +161,7 @@ def sample(
                 process.close()
 
 
-def _backend(executor: Any, threads: int | None) -> Callable[[Model], Backend]:
+def choose_backend(executor: Any, threads: int | None) -> Callable[[Model], Backend]:
     if executor is None:
         return partial(Local, threads=threads)
     from hastings.execution.choose import backend_on
