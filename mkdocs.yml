@@ -15,8 +15,10 @@ nav:
       - verdict.md
       - explorer.md
   - Guides:
+      - parameters.md
       - evidence.md
       - hamiltonian.md
+      - permutations.md
       - moves.md
       - auditing.md
       - exact-chains.md

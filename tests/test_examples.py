@@ -59,3 +59,16 @@ def test_gibbs_within_metropolis(run_script):
 
 def test_adaptive_metropolis(run_script):
     assert_mean(run_script("adaptive_metropolis.py")["run"].draws[..., 1], -2)
+
+
+def test_the_cipher_is_broken(run_script):
+    script = run_script("cipher.py")
+    assert np.array_equal(script["run"].best["key"][script["secret"]], script["numbers"](script["MESSAGE"]))
+
+
+def test_no_reversal_shortens_the_annealed_tour(run_script, tmp_path):
+    script = run_script("tour.py")
+    order, result = script["order"], script["result"]
+    others = (np.r_[order[:i], order[i:j][::-1], order[j:]] for i in range(40) for j in range(i + 2, 41))
+    assert min(script["length"]({"order": each}, script["distances"]) for each in others) > result.energy - 1e-9
+    assert result.finds > 1 and (tmp_path / "tour.png").exists()
