@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from local_changes import RIGHT, WRONG, autoregression, scaling, well
+from local_changes import RIGHT, WRONG, autoregression, field, scaling, unit, well
 from support import assert_mean
 
 import hastings as hs
@@ -64,9 +64,28 @@ def test_a_pair_of_numbers_is_a_value_where_a_site_holds_two():
         assert_mean(run["energy"], 1)
 
 
-def test_a_site_of_many_components_is_said_to_be_beyond_the_audit(audit):
-    (note,) = audit(lambda rng, x, i: x[i] + rng.normal(size=20), well, [0.0] * 20)
-    assert "could not be audited" in note
+@pytest.mark.parametrize(
+    ("right", "wrong", "energy", "start"),
+    [
+        (autoregression(1), autoregression(0.8), well, [0.0] * 20),
+        (
+            lambda rng, x, i: unit(x[i] + 0.3 * rng.normal(size=12)),
+            lambda rng, x, i: unit(x[i] + 0.3 * rng.normal(size=12) + 0.1 * np.eye(12)[0]),
+            field,
+            np.eye(12)[-1],
+        ),
+    ],
+    ids=["vector", "sphere"],
+)
+def test_a_site_of_many_components_is_audited(right, wrong, energy, start, audit):
+    assert audit(right, energy, start) == []
+    with pytest.raises(hs.HastingsError, match="do not balance"):
+        audit(wrong, energy, start)
+
+
+def test_a_site_that_is_beyond_the_audit_gets_a_note(audit):
+    (note,) = audit(lambda rng, x, i: x[i] * np.exp(1j * rng.normal(size=6)), lambda z: -z.real.sum(), [1 + 0j] * 6)
+    assert "could not be audited" in note and "constraint" in note
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ Take any set of values that one site can have, and propose equally often from ea
 min(1, exp(log_ratio)), and count a step from a to b when one from a lands in a small ball about b. If the ball is as
 wide as the one about a that counts the way back, a right change makes both counts alike. So no density is needed, and
 the values may be whole numbers, real, or confined to an interval or a sphere: all are made by the change itself.
+Where the balls are too wide to show a fault, ``wide_sites.py`` takes over.
 """
 
 import math
@@ -29,6 +30,8 @@ COARSE = 0.25  # with more blur than this, a fault of ordinary size can hide
 ONE_OFF = 0.05  # values are continuous if so large a share of them came up only once,
 PILED = 8  # and then one that came up more often than this is an atom
 MOST_COMPONENTS = 8  # in more dimensions, the balls are too wide to show anything
+WELL_RESOLVED = 5  # and in more than these, they show only gross faults
+FEW_VALUES = 400  # enough to show whether all lie on a sphere
 LEVELS = 4  # flows are also counted between and within the quarters of each feature
 
 
@@ -44,12 +47,10 @@ class _Flow:
 
 def audit_change(model: SiteModel, start: np.ndarray, temperature: float) -> list[str]:
     """Raise if the change is not symmetric, or its ``log_ratio`` is wrong. Returns a note if that could hide."""
-    if start.dtype.kind in "fc" and start.size > MOST_COMPONENTS * math.prod(model.shape):
-        return [_UNRESOLVED]
+    components = {"f": 1, "c": 2}.get(start.dtype.kind, 0) * start.size // math.prod(model.shape)
     rng, resolved = np.random.default_rng(1), False
-    for trial, (state, site, *_) in enumerate(model.trials(start)):
-        if trial not in AUDITED_TRIALS:
-            continue
+    trials = [(state.copy(), site) for k, (state, site, *_) in enumerate(model.trials(start)) if k in AUDITED_TRIALS]
+    for state, site in trials if components <= MOST_COMPONENTS else ():
         for proposals, limit in LOOKS:
             values = _reachable(model, state.copy(), site, temperature, proposals, rng)
             flow, sharp = _worst_flow(model, state.copy(), site, values, proposals, rng)
@@ -57,11 +58,20 @@ def audit_change(model: SiteModel, start: np.ndarray, temperature: float) -> lis
             if flow.score < limit:
                 break
         else:
-            raise _refusal(model, site, flow)
-    return [] if resolved else [_UNRESOLVED]
+            a, b = (np.array2string(np.asarray(value), precision=4) for value in flow.example)
+            counts = f"came {flow.forth:,} times, and their reverses {flow.back:,} times"
+            raise _refusal(model, f"at site {site}, steps such as {a} to {b} {counts}")
+    if resolved and components <= WELL_RESOLVED:
+        return []
 
+    from hastings.particles.wide_sites import audit_site  # it loads the whole sampler
 
-_UNRESOLVED = "change could not be audited closely, as a site's value has many components or very unequal scales."
+    state, site = trials[-1]
+    if not len(values := _reachable(model, state.copy(), site, temperature, FEW_VALUES, rng)):
+        return []
+    if (check := audit_site(model, state, site, temperature, values)).finding:
+        raise _refusal(model, f"at site {site}, its steps and their reverses do not balance (p ≤ {check.p_value:.0e})")
+    return [] if check.outcome == "passed" else [f"change could not be audited closely. {check.message}"]
 
 
 def _reachable(
@@ -168,9 +178,7 @@ def _imbalance(
     return worst
 
 
-def _refusal(model: SiteModel, site: Any, flow: _Flow) -> DensityError:
-    a, b = (np.array2string(np.asarray(value), precision=4) for value in flow.example)
-    seen = f"at site {site}, steps such as {a} to {b} came {flow.forth:,} times, and their reverses {flow.back:,} times"
+def _refusal(model: SiteModel, seen: str) -> DensityError:
     term = "log q(old | new) - log q(new | old)"
     if model.weighted:
         return DensityError(f"The log_ratio of change is wrong: weighted by it, {seen}. It must be {term}.")
