@@ -23,6 +23,8 @@ from hastings.auditing.terrain import PILOT, Terrain
 MOST_VISITED, FEW_CENTRES = 64, 8
 """If the walk shows more strata than the first, only a few states' own and their neighbours are listed."""
 MOST_STRATA = 512
+FEWEST_SEEN = 3
+"""States of a stratum, for it to be listed."""
 USUAL_SHARE = 0.8
 """If the integers tell which slots are in use in so large a share of the states, the other states are left out."""
 NEIGHBOURS = 3
@@ -154,10 +156,14 @@ def fit_stratified(terrain: Terrain, subject: AuditSubject, slots: Slots) -> Str
         centres = np.tile(visited[:, :FEW_CENTRES], PILOT)
     offered = subject.draw(centres)
     offered = offered[:, (offered != centres).any(axis=0)]
+    # A birth into a slot that has never been in use would make a stratum of its one value.
+    rest = np.delete(offered, slots.real, axis=0)
+    known = (rest == np.rint(rest)) | (rest == np.delete(visited[:, :1], slots.real, axis=0))
+    offered = offered[:, (known | np.delete(bench.space.discrete, slots.real)[:, None]).all(axis=0)]
     offered = offered[:, bench.probe(offered) > -np.inf]
     near = np.hstack([centres, offered])
     _, first, counts = np.unique(slots.keys(near), return_index=True, return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[:MOST_STRATA]
+    commonest = np.argsort(-counts, kind="stable")[: np.clip((counts >= FEWEST_SEEN).sum(), 1, MOST_STRATA)]
     # A start may leave the padding value in a slot that is in use, which looks like a stratum with no way back in.
     usual = np.sort(np.unique(keys(np.delete(near[:, first[commonest]], slots.real, axis=0)), return_index=True)[1])
     if counts[commonest[usual]].sum() > USUAL_SHARE * counts[commonest].sum() and len(usual) > 1:
