@@ -29,6 +29,10 @@ def worst_error(run, truths):
     )
 
 
+def is_wrong(run, truths):
+    return run.converged and worst_error(run, truths) >= ERRORS
+
+
 def was_short(run):
     return any(note.startswith("Warm-up was short") for note in run.notes)
 
@@ -109,15 +113,36 @@ def risen_mode(dim, rng):
     return (two_peaks, start, (start, far, 1e-12)), (two_peaks, start, (near, far, 1.0)), _mixture(near, far)
 
 
+def groups(x, y, noise):
+    """Centred, with x[0] the logarithm of their spread."""
+    prior = x[0] - 0.5 * np.exp(2 * x[0]) - 0.5 * np.sum(x[1:] ** 2) * np.exp(-2 * x[0]) - len(y) * x[0]
+    return prior - 0.5 * np.sum((y - x[1:]) ** 2) / noise**2
+
+
+def funnel(dim, rng):
+    """Noisier data, with which a small spread gains mass."""
+    y, noise = rng.normal(size=dim - 1), (13 + 2.5 * dim) ** -0.5 * np.sqrt(dim - 1)
+    y, log_spread = y / np.sqrt(np.mean(y**2)), np.linspace(-30, 3, 4000)[:, None]
+    share = 1 / (1 + (1.2 * noise) ** 2 * np.exp(-2 * log_spread))
+    marginal = stats.norm.logpdf(y, 0, np.hypot(np.exp(log_spread), 1.2 * noise)).sum(axis=1, keepdims=True)
+    weights = np.exp(marginal + log_spread - 0.5 * np.exp(2 * log_spread)).ravel()
+    values, within = np.hstack([log_spread, share * y]), np.hstack([0 * share, share * (1.2 * noise) ** 2 + 0 * y])
+    means = np.average(values, axis=0, weights=weights)
+    sds = np.sqrt(np.average((values - means) ** 2 + within, axis=0, weights=weights))
+    calls = [(groups, np.zeros(dim), (y, each)) for each in (noise, 1.2 * noise)]
+    return *calls, [(mean, 0, sd, 0) for mean, sd in zip(means, sds, strict=True)]
+
+
 def changes(quick):
     """Against exact moments, in 2, 5 and 10 dimensions."""
-    header("Change", "Runs", "Warmed up in full", "Right", "Not converged", "Converged and wrong")
+    header("Change", "Runs", "Warmed up in full", "Right", "Not converged", "Converged and wrong", "So is a fresh run")
     cases = {
         "The data move the posterior by 50 sd": moved,
         "A wider prior admits a new mode": widened,
         "The same, where the prior's limit is in `args`": widened_in_args,
         "The data make a new mode, 15 sd away": new_mode,
         "The data raise a mode of weight 1e-12": risen_mode,
+        "Noisier data open a funnel's neck": funnel,
     }
     for title, case in cases.items():
         found = []
@@ -126,8 +151,9 @@ def changes(quick):
             with warnings.catch_warnings(action="ignore", category=hs.ConvergenceWarning):
                 earlier = hs.sample(*before, compile=False, seed=seed)
                 run = hs.sample(*after, compile=False, seed=100 + seed, start_from=earlier)
-            right = worst_error(run, truths) < ERRORS
-            found.append((not was_short(run), run.converged and right, not run.converged, run.converged and not right))
+                wrong = is_wrong(run, truths)
+                fresh_too = wrong and is_wrong(hs.sample(*after, compile=False, seed=100 + seed), truths)
+            found.append((not was_short(run), run.converged and not wrong, not run.converged, wrong, fresh_too))
         row(title, len(found), *np.sum(found, axis=0))
 
 

@@ -55,7 +55,7 @@ def read_truths(run: Draws, truths: Any, chosen: list[str]) -> dict[str, Any]:
                 "with None for any that is unknown, or give a dict by name."
             )
         truths = dict(zip(fitting[0], values, strict=True))
-    known = {}
+    known: dict[str, Any] = {}
     for name, value in truths.items():
         columns = run.columns_of(name)
         if value is None or not columns or isinstance(value, Mapping):  # fixed, or a set of unknown size

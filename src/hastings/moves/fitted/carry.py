@@ -76,7 +76,8 @@ def _unpack(packed: np.ndarray, dim: int) -> Component:
         of[[packing.SKEW, packing.TAIL, packing.GAIN, packing.OFFSET]],
         of[packing.CLIP],
         {i: listed[first:last] for i, (first, last) in spans if last > first},
-        *header[packing.LAWS : packing.LAWS + 2],
+        df=header[packing.LAWS],
+        scale2=header[packing.LAWS + 1],
         heavy=kind == ASINH,
         units=of[packing.UNIT] if of[packing.UNIT].any() else None,
     )
