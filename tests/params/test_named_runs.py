@@ -218,3 +218,41 @@ def test_the_gradient_of_a_dict_is_a_dict():
     value, slopes = hs.gradient(lambda p: log_likelihood(p) + p["w"][p["k"]], init)(point)
     assert value == pytest.approx(log_likelihood(point) + 0.5) and list(slopes) == ["w", "shift", "angle"]
     assert np.allclose(slopes["w"], [15, 0, 13]) and slopes["angle"] == pytest.approx(-6 * np.sin(1))
+
+
+def test_the_summary_gathers_an_array_in_its_shape_and_suggests_names():
+    init = {"m": params.Real(prior=stats.norm(), shape=(2, 3)), "C": params.Correlation(3), "c": params.Fixed(1)}
+    with pytest.warns(hs.ConvergenceWarning):
+        run = hs.sample(lambda p: 0.0, init, move=hs.proposals.Gaussian(0.5), warmup=0, draws=20, compile=False, seed=1)
+    summary = run.summary()
+    np.testing.assert_allclose(summary["m"].mean, run["m"].mean(axis=(0, 1)))
+    np.testing.assert_allclose(summary["C"].mean, np.where(np.tri(3), np.nan, run["C"].mean(axis=(0, 1))))
+    for read, message in [
+        (lambda: summary["m[1, 2]"], r"mean 'm\[1,2\]'"),
+        (lambda: run["C[2,1]"], r"mean 'C\[1,2\]'"),
+        (lambda: run.summary("c"), "'c' is fixed"),
+    ]:
+        with pytest.raises(hs.HastingsError, match=message):
+            read()
+
+
+def test_a_function_that_mistakes_the_dict_is_told_what_it_gets():
+    for function in (lambda p: p.slope, lambda slope, b: slope, lambda p: p["slope"].value):
+        with pytest.raises((AttributeError, TypeError)) as caught:
+            hs.sample(function, {"slope": 1.0, "b": 2.0})
+        assert "p['slope']" in caught.value.__notes__[0]
+
+
+def test_lmfits_parameters_keep_their_starts_limits_and_fixed_values():
+    lmfit = pytest.importorskip("lmfit")
+    given = lmfit.create_params(
+        a={"value": 1, "min": 0, "max": 3}, b={"value": 5, "vary": False}, c={"min": 2, "max": 4}
+    )
+    options = {"move": hs.proposals.Gaussian(2.0), "warmup": 0, "draws": 50, "compile": False, "seed": 1}
+    with pytest.warns(hs.ConvergenceWarning):
+        run = hs.sample(lambda p: p["b"] - 5.0, given, **options)
+    assert run.names == ["a", "c"] and (run.log_density == 0).all()
+    assert 0 < run["a"].min() < 0.1 and 3.9 < run["c"].max() < 4
+    given.add("d", expr="2 * a")
+    with pytest.raises(hs.HastingsError, match="'d'.*expr='2 \\* a'"):
+        hs.sample(lambda p: 0.0, given)

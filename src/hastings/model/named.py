@@ -1,5 +1,6 @@
 """The log-density of a model with named parameters: the user's function of a point, as a function of a flat state."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +10,10 @@ import numpy as np
 from hastings.compile.python import Density, ErrorLog, Vectorized
 from hastings.errors import InputError
 from hastings.model.space import Space
-from hastings.params.layout import Layout
+from hastings.params.layout import Layout, Vector
+
+_TAKEN_FOR_OTHER = re.compile(r"'dict'|'str'|required positional|attribute 'value'")
+"""Python's words where the dict was taken for an object, an array, several arguments, or lmfit's parameters."""
 
 
 def on_states(function: Callable[..., Any], layout: Layout) -> Callable[..., Any]:
@@ -35,6 +39,10 @@ def on_columns(function: Callable[..., Any], layout: Layout) -> Callable[..., An
         except KeyError:  # only a second call can tell whether it was this dict that lacked the key
             if isinstance(point := layout.from_columns(columns), dict):
                 function(_Watched(point, layout), *args, **kwargs)
+            raise
+        except (AttributeError, TypeError) as error:
+            if not isinstance(layout, Vector) and _TAKEN_FOR_OTHER.search(str(error)):
+                error.add_note(f"The function gets one dict of plain values, as in p[{layout.free[0].name!r}].")
             raise
 
     return of_columns

@@ -176,6 +176,8 @@ def kind_of(given: Any) -> Kind:
         return given
     if isinstance(given, type) and issubclass(given, Kind):
         raise InputError(f"it is a class. Call it, as in params.{given.__name__}(...).")
+    if type(given).__module__ == "lmfit.parameter" and hasattr(given, "vary"):
+        return _from_lmfit(given)
     if not is_from_scipy(given):
         if given is None:
             raise InputError("it is None. Give a start, a prior, or one of hastings.params.")
@@ -190,6 +192,17 @@ def kind_of(given: Any) -> Kind:
         half_turn = math.pi * float(np.max(law.given.dist._parse_args(*law.given.args, **law.given.kwds)[2]))
         return Periodic(-half_turn, half_turn, prior=given)
     return (Integer if law.discrete else Real)(prior=given)
+
+
+def _from_lmfit(given: Any) -> Kind:
+    if given.expr:
+        raise InputError(
+            f"it is tied by expr={given.expr!r}. Work that out in the function, and record it by observe=."
+        )
+    if not given.vary:
+        return Fixed(given.value)
+    is_inside = given.min < given.value < given.max  # lmfit puts one without a value on its lower limit
+    return Real(given.value if is_inside else None, low=given.min, high=given.max)
 
 
 def _law(prior: Any, discrete: bool) -> Law | None:

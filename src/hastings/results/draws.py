@@ -32,6 +32,13 @@ class UnknownName(InputError, KeyError):
     __str__ = InputError.__str__
 
 
+def suggestion(name: Any, names: Iterable[str]) -> str:
+    """A sentence with the nearest, or nothing. One with the same letters comes first, as a transposed element has."""
+    names, letters = list(names), sorted(str(name).replace(" ", ""))
+    alike = [each for each in names if sorted(each) == letters]
+    return "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(str(name), alike or names, 1))
+
+
 class Jumps(NamedTuple):
     """The states that one walker moved through, and the number of draws for which it held each."""
 
@@ -134,7 +141,9 @@ class Draws:
         return self._variables[name].column_names if name in self._variables else [name]
 
     def columns_named(self, names: str | Iterable[str]) -> list[str]:
-        return [column for name in ([names] if isinstance(names, str) else names) for column in self.columns_of(name)]
+        """A name that has no column stands for itself, so that whoever reads it is told why."""
+        listed = [names] if isinstance(names, str) else names
+        return [column for name in listed for column in self.columns_of(name) or [name]]
 
     def on_line(self, name: str) -> np.ndarray:
         """``column``, with an angle unwrapped about its mean."""
@@ -172,7 +181,8 @@ class Draws:
                 f"{name!r} is {f'an array: name an element, such as {parts[0]!r}' if parts else 'fixed'}."
             )
         names = list(dict.fromkeys([*(self._variables or self.names), *self.functions_of_state]))
-        near = "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(str(name), names, 1))
+        whole = str(name).partition("[")[0]
+        near = suggestion(name, self.columns_of(whole) if whole in self else names)
         listed = f"{names[:MOST_LISTED]}" + f" and {len(names) - MOST_LISTED:,} more" * (len(names) > MOST_LISTED)
         return UnknownName(f"The run has no quantity {name!r}: it has {listed}.{near}")
 

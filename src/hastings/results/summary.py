@@ -3,12 +3,16 @@
 import heapq
 import html
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from hastings.diagnostics.estimates import Estimate
 from hastings.diagnostics.problems import listing
+from hastings.results.draws import UnknownName, suggestion
 from hastings.results.optional import optional
 
 HEADINGS = ("", "mean", "± error", "sd", "5%", "median", "95%", "bulk ESS", "tail ESS", "R-hat")
@@ -28,7 +32,17 @@ class Summary(Mapping[str, Estimate]):
     """Unless foremost, shown after any other: the elements of observed and derived arrays."""
 
     def __getitem__(self, name: str) -> Estimate:
-        return self.estimates[name]
+        """Given the name of a whole array, each figure is an array of its shape."""
+        if name in self.estimates:
+            return self.estimates[name]
+        found = (re.fullmatch(re.escape(str(name)) + r"\[(\d+(?:,\d+)*)\]", each) for each in self.estimates)
+        elements = {tuple(map(int, each[1].split(","))): self.estimates[each[0]] for each in found if each}
+        if len({len(index) for index in elements}) != 1:
+            raise UnknownName(f"The summary has no row {name!r}.{suggestion(name, self.estimates)}")
+        return _stacked(elements)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.estimates
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.estimates)
@@ -116,6 +130,19 @@ class Summary(Mapping[str, Estimate]):
 
     def verdict(self) -> list[str]:
         return ["Not converged:", *(f"- {problem}" for problem in self.problems)] if self.problems else ["Converged."]
+
+
+def _stacked(elements: dict[tuple[int, ...], Estimate]) -> Estimate:
+    """NaN where there is no element, as on and below a correlation matrix's diagonal."""
+    places = tuple(np.array(list(elements)).T)
+    shape = [int(axis.max()) + 1 for axis in places]
+    if len(shape) == 2 and all(i < j for i, j in elements):
+        shape[0] = shape[1]
+    figures: dict[str, Any] = {"heavy_tailed": any(each.heavy_tailed for each in elements.values())}
+    for key in (key for key, default in vars(Estimate()).items() if isinstance(default, float)):
+        figures[key] = np.full(shape, np.nan)
+        figures[key][places] = [each[key] for each in elements.values()]
+    return Estimate(**figures)
 
 
 def plain(value: Any) -> Any:

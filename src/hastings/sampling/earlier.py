@@ -78,6 +78,8 @@ def read_earlier(given: Any, program: Program, marks: Mapping[str, str]) -> tupl
     if not isinstance(run, Run) or "result" in run.facts.extras:
         raise InputError(f"start_from must be a run of hs.sample, or its folder, not a {type(run).__name__}.")
     columns, log_densities, walkers = _draws(run, program)
+    if program.space.layout and program.space.layout.sets:
+        return program, Earlier(columns[:0], None, "a set of unknown size always starts afresh")
     old = run.facts.extras.get("model", {})
     if not (reason := _obstacle(run, program, old, marks)):
         program = _cut_like(program, run)
