@@ -12,6 +12,7 @@ nav:
       - from-emcee.md
       - from-dynesty.md
       - from-bilby.md
+      - from-lmfit.md
       - verdict.md
       - explorer.md
   - Guides:
@@ -24,6 +25,7 @@ nav:
       - exact-chains.md
       - physics.md
       - long-runs.md
+      - refits.md
       - method.md
   - Look up:
       - reference.md

@@ -168,3 +168,15 @@ def test_a_scheduler_gives_the_draws_of_a_plain_run(monkeypatch):
         spread = sampled(*options, "--scheduler", cluster.scheduler_address, status=3)
         assert executors == [cluster.scheduler_address]
     assert spread["parameters"] == sampled(*options, status=3)["parameters"]
+
+
+def test_a_model_file_may_observe_and_start_from_a_saved_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    text = "init, args, observe = 0.0, ({},), dict(twice=lambda x: 2 * x)\n"
+    text += "def log_density(x, centre): return -((x - centre) ** 2) / 2"
+    (model_file := tmp_path / "model.py").write_text(text.format(1.0))
+    sampled(model_file, "--path", tmp_path / "first")
+    model_file.write_text(text.format(1.5))
+    found = sampled(model_file, "--start-from", tmp_path / "first")
+    assert "Warm-up was short" in found["notes"][0]
+    assert_moments(found["parameters"]["twice"], 3, 2)

@@ -1,4 +1,4 @@
-"""Format 1. The runs in ``format_1`` were saved by release 0.1.0, and every later release must open them whole."""
+"""The saved format. The runs in ``format_1`` were saved by release 0.1.0, and every later one must open them whole."""
 
 import io
 import json
@@ -94,9 +94,9 @@ def test_odd_labels_and_numbers_survive_strict_json():
 
 
 def test_a_newer_format_is_a_clear_error(tmp_path):
-    (tmp_path / "hastings.json").write_text('{"format": 2}')
+    (tmp_path / "hastings.json").write_text('{"format": 3}')
     for call in (hs.load, lambda path: small(path=path)):
-        with pytest.raises(hs.HastingsError, match="format 2.*newer release"):
+        with pytest.raises(hs.HastingsError, match="format 3.*newer release"):
             call(tmp_path)
     assert list(contents(tmp_path)) == ["hastings.json"]
 

@@ -64,6 +64,9 @@ class _Command(click.Command):
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Repeats a run exactly.")
 @click.option("--threads", type=_COUNT, metavar="N", help="Threads for a compiled function.")
 @click.option("--path", type=click.Path(file_okay=False, path_type=Path), metavar="RUN", help="Save here, or resume.")
+@click.option(
+    "--start-from", type=click.Path(True, file_okay=False), metavar="RUN", help="Warm up briefly, from this run."
+)
 @click.option("--trust-changes", is_flag=True, help="Resume although the function or its data changed.")
 @click.option("--processes", type=_COUNT, metavar="N", help="Spread the function's calls over N processes.")
 @click.option("--scheduler", metavar="ADDRESS", help="Spread them over the Dask cluster at this address.")
@@ -73,8 +76,8 @@ class _Command(click.Command):
 def command(file: Path | None, output: Path | None, report: Path | None, as_json: bool, **options: Any) -> None:
     """Draw from a model file, a formula or a ready target, and print the summary and the verdict.
 
-    MODEL.py defines log_density and init, and may define args, bounds, names and move. Options override the file. With
-    neither --draws nor --ess, the run goes on until it has converged. If it has not, the exit status is 3.
+    MODEL.py defines log_density and init, and may define args, bounds, names, observe and move. Options override the
+    file. With neither --draws nor --ess, the run goes on until it has converged. If it has not, the exit status is 3.
 
     \b
       hastings sample --density "exp(-x - exp(-x))" --seed 1
@@ -88,6 +91,7 @@ def command(file: Path | None, output: Path | None, report: Path | None, as_json
     passed = ("walkers", "warmup", "search", "draws", "ess", "thin", "seed", "threads", "path", "trust_changes")
     settings: dict[str, Any] = {name: options[name] for name in passed}
     settings["evidence"] = options["evidence"]
+    settings["start_from"] = options["start_from"]
     settings["gradient"] = False if options["no_gradient"] else None
     with running_a_model(as_json):
         model = _model(file, options)

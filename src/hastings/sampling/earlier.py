@@ -91,11 +91,7 @@ def read_earlier(given: Any, program: Program, marks: Mapping[str, str]) -> tupl
             x[inside],
             log_densities[inside] + (space.layout.log_jacobian(x[inside]) if space.layout else 0),
         )
-    # A user's move may keep something that init sets, such as a total, and a lattice is laid through init.
-    is_free = all(part.adapter.explores and part.move.built_in for part in program.parts) or not (
-        space.discrete.any() or not all(part.move.built_in for part in program.parts)
-    )
-    if not is_free and old.get("init") != marks.get("init"):
+    if _is_tied_to_init(program) and old.get("init") != marks["init"]:
         return program, Earlier(x[:0], None, "init differs, and this move may keep something that init sets")
     if reason or not len(x):
         return program, Earlier(x, None, reason or "none of the earlier draws lies within the bounds")
@@ -104,6 +100,13 @@ def read_earlier(given: Any, program: Program, marks: Mapping[str, str]) -> tupl
     return program, Earlier(
         x, Inheritance(x, log_densities, walkers[inside], ess, run.tuning, run.acceptance_rate, strata)
     )
+
+
+def _is_tied_to_init(program: Program) -> bool:
+    """A user's move may keep something that init sets, such as a total, and a lattice is laid through init."""
+    if not all(part.move.built_in for part in program.parts):
+        return True
+    return bool(program.space.discrete.any()) and not all(part.adapter.explores for part in program.parts)
 
 
 def _draws(run: Run, program: Program) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from hastings.store.segments import FLOAT, Segment
 
 NAME = "hastings.json"
 DRAFT = NAME + ".new"
-FORMAT = 1
+FORMAT = 2
 _BLANK = "0" * 8
 # Seconds to wait for another's hold on the manifest. A reader's lasts a millisecond, and a virus scanner's longer.
 WRITER_PATIENCE, READER_PATIENCE, PAUSE = 10.0, 0.5, 0.01
