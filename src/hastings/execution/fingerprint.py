@@ -10,6 +10,7 @@ import dis
 import functools
 import hashlib
 import importlib.util
+import itertools
 import numbers
 import os
 import site
@@ -39,6 +40,8 @@ Marks = dict[str, tuple[str, str]]
 """A kind and a digest for each name."""
 
 _MOST_NAMED, _DEEPEST = 32, 60
+_MOST_VISITED = 50_000
+"""In a look for code, which every run pays for. More values than this are a graph of data."""
 _CONTAINERS = (dict, list, tuple, deque, set, frozenset, np.ndarray)
 _OPENED = ("hastings", "numpy", "scipy", "types")
 """The libraries whose objects are values. Python's own, such as locks, files and loggers, count by type alone."""
@@ -71,7 +74,7 @@ def values_digest(value: Any) -> str:
 
 def code_digest(value: Any) -> str:
     """Of the functions that can be reached from it, and not of their data."""
-    marks = (mark for _, mark in _CodeWalk().visit("", value, HELD, 0))
+    marks = (mark for _, mark in itertools.islice(_CodeWalk().visit("", value, HELD, 0), _MOST_VISITED))
     return _digest(repr(sorted(digest for kind, digest in marks if kind == CODE)))
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from hastings.moves.base import Move
 
 MOST_ITEMS, MOST_LETTERS, DEEPEST = 64, 200, 12
+MOST_SETTINGS = 4
+"""A longer list in ``args`` is data."""
 PUBLIC = ("moves", "proposals", "params", "targets")
 LEFT_OUT = ("seed", "path", "threads", "executor", "progress", "trust_changes")
 """The run knows its own seed and folder, and its draws are the same whatever the rest are."""
@@ -44,7 +46,7 @@ def source(value: Any, brief: bool = False, depth: int = 0) -> str:
     if depth > DEEPEST:
         return "<...>"
     if isinstance(value, Mapping | list | tuple):
-        return _container(value, inner)
+        return _container(value, inner, MOST_SETTINGS if brief and depth else MOST_ITEMS)
     if package == "scipy" and hasattr(value, "dist"):
         return _called(f"stats.{value.dist.name}", value.args, value.kwds, inner)
     if package == "scipy" and hasattr(value, "_parameters"):
@@ -56,11 +58,12 @@ def source(value: Any, brief: bool = False, depth: int = 0) -> str:
     if package == "scipy" or isinstance(value, Move):
         settings = {key: each for key, each in getattr(value, "__dict__", {}).items() if not key.startswith("_")}
         return f"<{_called(type(value).__name__, (), settings, inner)}>"
-    return getattr(value, "__name__", None) or f"<{type(value).__name__}>"
+    name = getattr(value, "__name__", None) if callable(value) else None
+    return name if isinstance(name, str) else f"<{type(value).__name__}>"
 
 
-def _container(value: Any, inner: Callable[[Any], str]) -> str:
-    if len(value) > MOST_ITEMS:
+def _container(value: Any, inner: Callable[[Any], str], most: int) -> str:
+    if len(value) > most:
         return f"<{type(value).__name__} of {len(value):,} items>"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{inner(key)}: {inner(item)}" for key, item in value.items()) + "}"
