@@ -27,8 +27,9 @@ CYCLES_A_DRAW, CYCLES_A_COORDINATE = 300, 12
 """Besides the user's own code."""
 OVERCOUNT = 20
 """The compiler's count of work supposes long loops and dear random numbers, and is about so many times a draw's own."""
-SURVEYED = {True: 2**15, False: 2**12}
-"""The most candidates that the steps are chosen from, by whether the log-density is compiled too."""
+FEWEST_SURVEYED, MOST_SURVEYED = 2**12, 2**15
+"""The candidates that the steps are chosen from. Each costs two calls of the log-density, so Python gets the fewest."""
+SURVEY_CYCLES, SURVEY_CYCLES_A_COORDINATE = 1e9, 100
 FEWEST_PAIRS, MOST_PAIRS, HITS_A_PAIR = 16, 1024, 100
 LEARNING = 14.0
 """Finding the sign of each of m pairs' errors adds about this times √m to the squared score that a fault needs."""
@@ -62,7 +63,10 @@ def count_ways_back(subject: AuditSubject, terrain: Terrain, effort: float, rate
     """A whole step is tested for reversibility. That is enough but is not required, so only its inflow can fail it."""
     bench, pace, compiled = subject.bench, terrain.pace, subject.compiled
     assert pace
-    steps = _survey(subject, terrain, int(max(bench.budget(SURVEYED, compiled, 1, asks=True) * effort, 512)))
+    cheap = (
+        SURVEY_CYCLES / (bench.trials.model.cycles + SURVEY_CYCLES_A_COORDINATE * bench.space.dim) if compiled else 0
+    )
+    steps = _survey(subject, terrain, int(max(effort * np.clip(cheap, FEWEST_SURVEYED, MOST_SURVEYED), 512)))
     budget = effort * _affordable(subject)
     if not (moves := steps.share + steps.undone):
         raise Untestable("the chain takes none of its steps")

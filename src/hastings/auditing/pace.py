@@ -37,8 +37,8 @@ SMALL_ERROR = 0.05
 class Pace:
     time: float
     """In steps: the longest autocorrelation time of the log-density, the observed quantities and the coordinates."""
-    uses: dict[int, float]
-    """How often each part is made in a step."""
+    uses: dict[str, float]
+    """How often each update, by name, is made in a step."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,11 @@ class Power:
     """The share of the part's candidates that the chain takes."""
 
     def shift(self, subject: AuditSubject, pace: Pace) -> float:
-        return self.error / 2 * math.sqrt(pace.time * pace.uses[subject.k] * self.moves) if self.moves else math.inf
+        return (
+            self.error / 2 * math.sqrt(pace.time * pace.uses[subject.update.name] * self.moves)
+            if self.moves
+            else math.inf
+        )
 
     def suffices(self, subject: AuditSubject, pace: Pace, effort: float) -> bool:
         """For a test to stop short of its budget."""
@@ -88,10 +92,10 @@ def explore(bench: Bench, plan: Plan, state: np.ndarray) -> tuple[np.ndarray, Pa
         time = steps * walkers / _least_effective(window := window[:, : dim + 1], bench.observed)
         if WANTED_TIMES * time <= steps or 2 * steps > most_steps:
             break
-    uses = dict.fromkeys(range(len(bench.program.parts)), 0.0)
+    uses = dict.fromkeys((update.name for update in plan.updates), 0.0)
     for operation, rows in plan.split(tally):
         if isinstance(operation, Update):  # a fault on any rung reaches the cold one
-            uses[operation.part] += (rows[:, 0].sum() + 1) / (steps * walkers)
+            uses[operation.name] += (rows[:, 0].sum() + 1) / (steps * walkers)
     return window, Pace(time if FEWEST_TIMES * time <= steps else math.inf, uses)
 
 
