@@ -15,6 +15,9 @@ ignores the order. Each kind of jump goes up or down with equal chance.
 | step, trade | Moves one number; moves one field of two components in opposite ways | 1 |
 | exchange, joint | Swaps two places of a list; moves all the reals beside the sets | 1 |
 
+Where two components take part, the second is picked by its nearness to the first in the other fields. That chance
+cancels, except between a split and its merge.
+
 An integer is spread evenly over the numbers that round to it, so q and r serve it as they serve a real number.
 
 On a hot rung the target is π^β r^(1-β), where r is the product of all the stand-ins and p(k). The engine supplies the
@@ -46,6 +49,8 @@ SLOTS_AT, WHOLE, LOW, PERIOD, FILLER, NEAR, FAR, TABLE_AT, FIELD_ROW = range(9)
 
 _IMPOSSIBLE = -np.inf
 """The Hastings term of a kind of step that the state does not allow, such as a death in an empty set."""
+_TINY = 1e-200
+"""Is added to each partner's weight, so that they cannot all round to 0."""
 
 
 class Walker(NamedTuple):
@@ -158,12 +163,59 @@ def _draw(one: Walker, slot: int, size: float, nearby: bool) -> float:
     return log_mixture(mixture, z, shares) - log_slopes
 
 
+@inline
+def _gap_scale(field: np.ndarray, reach: float) -> float:
+    return min(reach * field[NEAR], field[FAR])
+
+
+@inline
+def _heavy_tailed(one: Walker, scale: float) -> float:
+    """With the density 1 / (2 scale (1 + |x| / scale)²), since a field's width differs between components."""
+    u = 2 * _uniform(one) - 1
+    return scale * u / (1 - abs(u))
+
+
+@inline
+def _log_gap_density(gap: float, scale: float) -> float:
+    return vmath.log(scale / (2 * (scale + abs(gap)) ** 2))
+
+
 @helper
-def _jump(one: Walker, kind: int, field: int) -> float:
+def _neighbours(one: Walker, slot: int, ignored: int, reach: float) -> np.ndarray:
+    """The chance of picking each other component as this one's partner, by how near it is in all fields but one."""
+    chances, total = one.work[: _count(one.group, one.y)], 0.0
+    chances[:] = 1.0
+    chances[slot] = 0.0
+    for j, field in enumerate(one.fields):
+        if j != ignored:
+            slots, scale = _slots(one, j), _gap_scale(field, reach)
+            for k in range(len(chances)):
+                chances[k] *= (scale / (scale + abs(slots[k] - slots[slot]))) ** 2
+    for k in range(len(chances)):
+        chances[k] += _TINY * (k != slot)
+        total += chances[k]
+    for k in range(len(chances)):
+        chances[k] /= total
+    return chances
+
+
+@helper
+def _partner(one: Walker, slot: int, ignored: int, reach: float) -> tuple[int, float]:
+    """With the chance that it had."""
+    chances, u, last = _neighbours(one, slot, ignored, reach), _uniform(one), 0
+    for k, chance in enumerate(chances):
+        u, last = u - chance, k if chance else last
+        if u < 0:
+            break
+    return last, chances[last]
+
+
+@helper
+def _jump(one: Walker, kind: int, field: int, reach: float) -> float:
     count, most, up = _count(one.group, one.y), int(one.group[MOST]), _uniform(one) < 0.5
     number = int(2 * ((most + 1) / 2) ** _uniform(one)) if kind == LEAP else 1
-    end = count + (number if up else -number)
-    if not (kind >= SHARE) <= min(count, end) or end > most or one.params[int(one.group[CHANCES_AT]) + end] == -np.inf:
+    end, fewest = count + (number if up else -number), int(kind >= SHARE)
+    if min(count, end) < fewest or end > most or one.params[int(one.group[CHANCES_AT]) + end] == -np.inf:
         return _IMPOSSIBLE
     ratio = 0.0
     for _ in range(number):
@@ -172,30 +224,22 @@ def _jump(one: Walker, kind: int, field: int) -> float:
         if up:
             _open(one, slot)
         if kind == SPLIT:
-            partner = _other_than(one, slot, places)
-            ratio += _split(one, slot, partner, field) if up else _merge(one, slot, partner, field)
+            ratio += _split(one, slot, field, reach) if up else _merge(one, slot, field, reach)
         else:
             ratio += -_draw(one, slot, 1.0, False) if up else _weigh(one, slot)
         if kind == SHARE:
             slots = _slots(one, field)
-            slots[_other_than(one, slot, places)] += -slots[slot] if up else slots[slot]
+            slots[_partner(one, slot, field, reach)[0]] += -slots[slot] if up else slots[slot]
         if not up:
             _close(one, slot)
     return ratio
 
 
-@inline
-def _log_gap_density(field: np.ndarray, gap: float) -> float:
-    """Nearly even in the logarithm, from the field's own step to its prior's width."""
-    if abs(gap) > field[FAR]:
-        return _IMPOSSIBLE
-    return -math.log(2 * (abs(gap) + field[NEAR]) * math.log1p(field[FAR] / field[NEAR]))
-
-
 @helper
-def _split(one: Walker, child: int, parent: int, divided: int) -> float:
+def _split(one: Walker, child: int, divided: int, reach: float) -> float:
     """With no field to divide, the two part equally. Both keep the integers."""
-    share, ratio = _uniform(one) if divided >= 0 else 0.5, 0.0
+    count, share, ratio = _count(one.group, one.y), _uniform(one) if divided >= 0 else 0.5, 0.0
+    parent = _other_than(one, child, count)
     for j, field in enumerate(one.fields):
         slots = _slots(one, j)
         slots[child] = value = slots[parent]
@@ -203,20 +247,20 @@ def _split(one: Walker, child: int, parent: int, divided: int) -> float:
             slots[child], slots[parent] = share * value, (1 - share) * value
             ratio += vmath.log(abs(value))
         elif not field[WHOLE]:
-            u = 2 * _uniform(one) - 1
-            gap = math.copysign(field[NEAR] * math.expm1(abs(u) * math.log1p(field[FAR] / field[NEAR])), u)
+            gap = _heavy_tailed(one, _gap_scale(field, reach))
             slots[child], slots[parent] = value + (1 - share) * gap, value - share * gap
-            ratio -= _log_gap_density(field, min(abs(gap), field[FAR]))
-    return ratio
+            ratio -= _log_gap_density(gap, _gap_scale(field, reach))
+    return ratio + vmath.log((count - 1) * _neighbours(one, child, divided, reach)[parent])
 
 
 @helper
-def _merge(one: Walker, child: int, parent: int, divided: int) -> float:
-    share, ratio = 0.5, 0.0
+def _merge(one: Walker, child: int, divided: int, reach: float) -> float:
+    parent, chance = _partner(one, child, divided, reach)
+    share, ratio = 0.5, -vmath.log((_count(one.group, one.y) - 1) * chance)
     if divided >= 0:
         slots = _slots(one, divided)
         slots[parent] += slots[child]
-        share, ratio = slots[child] / slots[parent], -vmath.log(abs(slots[parent]))
+        share, ratio = slots[child] / slots[parent], ratio - vmath.log(abs(slots[parent]))
     if not 0 < share < 1:
         return _IMPOSSIBLE
     for j, field in enumerate(one.fields):
@@ -224,7 +268,7 @@ def _merge(one: Walker, child: int, parent: int, divided: int) -> float:
         if j != divided:
             gap = slots[child] - slots[parent]
             slots[parent] += share * gap
-            ratio += (_IMPOSSIBLE if gap else 0.0) if field[WHOLE] else _log_gap_density(field, gap)
+            ratio += (_IMPOSSIBLE if gap else 0.0) if field[WHOLE] else _log_gap_density(gap, _gap_scale(field, reach))
     return ratio
 
 
@@ -256,11 +300,10 @@ def _within(one: Walker, kind: int, field: int, scale: float) -> float:
             slots = _slots(one, j)
             slots[slot], slots[other] = slots[other], slots[slot]
         return 0.0
-    u = 2 * _uniform(one) - 1
-    length = scale * u / (1 - abs(u))  # its tails are heavy, since one field's width differs between components
+    length = _heavy_tailed(one, scale)
     _shift(one, field, slot, length)
     if kind == TRADE:
-        _shift(one, field, _other_than(one, slot, count), -length)
+        _shift(one, field, _partner(one, slot, field, 1.0)[0], -length)
     return 0.0
 
 
@@ -308,7 +351,7 @@ def propose(block: Block) -> int:
         kind, group, field = int(menu[k, KIND]), groups[int(menu[k, GROUP])], int(menu[k, FIELD])
         one = Walker(y[:, w], group, _fields_of(group, fields), params, work, block.streams, w)
         if kind <= SPLIT:
-            ratio = _jump(one, kind, field)
+            ratio = _jump(one, kind, field, menu[k, SCALE])
         else:
             ratio = _joint(one, menu[k, SCALE]) if kind == JOINT else _within(one, kind, field, menu[k, SCALE])
         possible = ratio > _IMPOSSIBLE

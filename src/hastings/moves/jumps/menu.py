@@ -48,6 +48,8 @@ WIDEST_LOCAL = 3.0
 """Most local steps of this scale are fresh draws from their cluster."""
 FIRST_STEP = 0.1
 """In widths of the prior."""
+REACHES, WIDEST_GAP = (1.0, 8.0), 0.25
+"""The halves of a split part by about so many of each field's own steps, but at most that share of its prior's width."""
 CLUSTERS_FOR_EACH, SPARE_CLUSTERS, MOST_CLUSTERS = 2, 6, 192
 POINTS_FOR_EACH_CLUSTER, FEWEST_POINTS, MOST_POINTS = 24, 384, 3072
 MOST_JOINT = 200
@@ -58,6 +60,7 @@ class Entry(NamedTuple):
     kind: int
     group: int
     field: int = -1
+    reach: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +101,9 @@ class Menu:
     def scale_limits(self) -> np.ndarray:
         """``(3, entries)``: the least scale of each, its first and its largest."""
         limits = np.tile([[1e-9], [0.3], [WIDEST_LOCAL]], len(self.entries))
-        for k, (kind, g, j) in enumerate(self.entries):
+        for k, (kind, g, j, reach) in enumerate(self.entries):
+            if kind <= SPLIT:
+                limits[:, k] = reach
             if kind in (STEP, TRADE):
                 field = self.groups[g].fields[j]
                 width = field.law.width
@@ -119,7 +124,7 @@ class Menu:
         starts = iter(head + np.cumsum([0, *map(len, arrays)]))
         firsts = zip(self.groups, self.first_fields, strict=False)
         group_rows = [[g.count_at, g.most, first, len(g.fields), next(starts), 0] for g, first in firsts]
-        field_rows = [[f.first, f.whole, *f.turn, f.filler, 0, 2 * f.law.width, next(starts)] for f in fields]
+        field_rows = [[f.first, f.whole, *f.turn, f.filler, 0, WIDEST_GAP * f.law.width, next(starts)] for f in fields]
         return np.array(group_rows, float), np.array(field_rows, float), np.concatenate(arrays)
 
 
@@ -127,10 +132,12 @@ def _entries(g: int, group: Group) -> Iterator[Entry]:
     if not group.is_set:
         yield from [Entry(EXCHANGE, g)] if group.most > 1 else [Entry(STEP, g, 0), Entry(REDRAW, g, 0)]
         return
-    yield from (Entry(kind, g) for kind in (BIRTH, LAST, LEAP, SPLIT, REPLACE, LOCAL, EXCHANGE))
+    yield from (Entry(kind, g) for kind in (BIRTH, LAST, LEAP, REPLACE, LOCAL, EXCHANGE))
+    yield from (Entry(SPLIT, g, -1, reach) for reach in REACHES)
     for j, field in enumerate(group.fields):
-        of_sums = () if field.turn[1] else (SHARE, TRADE) if field.whole else (SHARE, TRADE, SPLIT)
-        yield from (Entry(kind, g, j) for kind in (STEP, REDRAW, *of_sums))
+        adds_up = not field.turn[1]
+        yield from (Entry(kind, g, j) for kind in (STEP, REDRAW, *(SHARE, TRADE) * adds_up))
+        yield from (Entry(SPLIT, g, j, reach) for reach in REACHES if adds_up and not field.whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +220,8 @@ class Rung:
         """For a step of that share of the usual proposals, or of other numbers of them."""
         menu, (groups, fields, arrays) = self.menu, self.menu.tables
         proposals = self.proposals if proposals is None else proposals
-        entries = np.column_stack([(np.cumsum(proposals) - proposals) / proposals.sum(), menu.entries, self.scales])
+        starts = (np.cumsum(proposals) - proposals) / proposals.sum()
+        entries = np.column_stack([starts, np.array(menu.entries)[:, :3], self.scales])
         groups, fields = groups.copy(), fields.copy()
         fields[:, kernel.NEAR] = self.scales[menu.steps]
         tuned = [mixture.table() for mixture in self.mixtures.values()]
@@ -225,7 +233,7 @@ class Rung:
         return {
             "params": np.concatenate([head, entries.ravel(), groups.ravel(), fields.ravel(), arrays, *tuned]),
             "repeats": np.clip(np.ceil(share * proposals.sum()), 1, MOST_PROPOSALS),
-            "work": np.array(max([len(self.factor), *work])),
+            "work": np.array(max([len(self.factor), *work, *(group.most for group in menu.sets.values())])),
         }
 
 
