@@ -89,3 +89,46 @@ def lines(heights=(6.0, 1.5), most=3, cells=80):
     init = {"s": params.Many({"centre": stats.uniform(), "height": stats.norm(0, prior_sd)}, stats.poisson(1), most)}
     evidences = [0.0, *map(log_evidence, range(1, most + 1))]
     return Case(log_likelihood, init, (x, y), stats.poisson.logpmf(np.arange(most + 1), 1) + evidences)
+
+
+def squares(sd=0.01, y=4.0, most=14):
+    """The sum of squares is measured, and no jump keeps that. Given the count it is chi-squared."""
+
+    def log_likelihood(p):
+        return -0.5 * ((np.sum(p["s"]["a"] ** 2) - y) / sd) ** 2
+
+    k, grid = np.arange(1, most + 1), y + sd * np.linspace(-8, 8, 201)[:, None]
+    evidences = special.logsumexp(stats.chi2.logpdf(grid, k) + stats.norm.logpdf(grid, y, sd), axis=0)
+    init = {"s": params.Many({"a": stats.norm()}, stats.poisson(3), most)}
+    return Case(log_likelihood, init, (), np.append(-np.inf, stats.poisson.logpmf(k, 3) + evidences))
+
+
+def valley(depth=25.0, sd=0.02, most=8):
+    """One component anywhere, or five in a narrow band. The counts between are far less likely than either."""
+    bonus = np.where(np.isin(np.arange(most + 1), [1, 5]), 0.0, -depth)
+
+    def log_likelihood(p):
+        a = p["s"]["a"]
+        return bonus[len(a)] + (np.sum(stats.norm.logpdf(a, 0.3, sd)) if len(a) > 2 else 0.0)
+
+    init = {"s": params.Many({"a": stats.uniform()}, stats.poisson(3), most)}
+    return Case(log_likelihood, init, (), stats.poisson.logpmf(np.arange(most + 1), 3) + bonus)
+
+
+def seasonal(most=16, strength=0.41):
+    """Regressors in a fixed order, of which the first and the twelfth matter. Counts 2 to 11 only add Occam's factors."""
+    rng = np.random.default_rng(1)
+    regressors = rng.normal(size=(200, most))
+    y = regressors[:, 0] + strength * regressors[:, 11] + rng.normal(size=200)
+
+    def log_likelihood(p, regressors, y):
+        c = p["s"]["c"]
+        return -0.5 * np.sum((y - regressors[:, : len(c)] @ c) ** 2)
+
+    covariances = (np.eye(len(y)) + regressors[:, :k] @ regressors[:, :k].T for k in range(most + 1))
+    evidences = np.array([stats.multivariate_normal.logpdf(y, cov=each) for each in covariances])
+    init = {"s": params.Many({"c": stats.norm()}, stats.randint(0, most + 1), most)}
+    return Case(log_likelihood, init, (regressors, y), evidences)
+
+
+NAMES = ("total", "spots", "polynomial", "lines", "squares", "valley", "seasonal")

@@ -32,7 +32,7 @@ def assert_law(counts, law):
     assert_mean(counts, law @ np.arange(len(law)))
 
 
-@pytest.mark.parametrize("name", ["total", "spots", "polynomial", "lines"])
+@pytest.mark.parametrize("name", many_models.NAMES)
 def test_the_count_has_its_exact_law_with_every_default(name):
     run = sample(case := getattr(many_models, name)())
     assert run.compiled and run.converged
@@ -170,12 +170,15 @@ def islands(p):
     return 0.0 if len(a) == 1 else 80.0 if len(a) == 6 and np.ptp(a) < 1e-7 else -np.inf
 
 
-@pytest.mark.parametrize("function, start", [(only_two, None), (islands, {"a": 0.5 + 1e-8 * np.arange(6)})])
-def test_a_stuck_count_never_converges(function, start):
+@pytest.mark.parametrize(
+    "function, start, problem",
+    [(only_two, None, "ever moved in s.count"), (islands, {"a": 0.5 + 1e-8 * np.arange(6)}, "near 1 and near 6")],
+)
+def test_a_stuck_count_never_converges(function, start, problem):
     init = {"s": params.Many({"a": stats.uniform()}, stats.poisson(2), 6, start=start)}
     with pytest.warns(hs.ConvergenceWarning):
         run = hs.sample(function, init, ess=1000, draws=2000, **QUICK)
-    assert not run.converged and "s.count" in " ".join(run.problems)
+    assert not run.converged and problem in " ".join(run.problems)
 
 
 @pytest.fixture(scope="module")

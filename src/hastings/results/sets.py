@@ -1,5 +1,6 @@
 """What the verdict asks of a run with a set of unknown size. Components have no identity, so none of them is judged."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,10 @@ from hastings.results.observed import USUAL_SHARE, excused
 LOG_DENSITY = "the log-density"
 CERTAIN_TRIPS = 300
 """From the priors to the target and back. A count of 1% weight is missed by so many in one run of 20."""
+PATIENCE = 1000
+"""Draws for each walker, after which a count that has never changed is given up."""
 CROWDED_SHARE = 0.01
+"""A set that is full so often gets a remark, since its ``most`` then shapes the answer."""
 
 
 def for_sets(verdict: Verdict, run: Draws) -> Verdict:
@@ -40,6 +44,10 @@ def for_sets(verdict: Verdict, run: Draws) -> Verdict:
                 detail = f"{name} hardly changes, and to trust that takes {CERTAIN_TRIPS} round trips, not {trips}"
                 problem = Problem("ladder", detail, min(4, CERTAIN_TRIPS / max(trips, 1)))
                 verdict = replace(verdict, shared=(*verdict.shared, problem))
+        elif (own := verdict.examinations.get(name)) and own.problems and own.problems[0].kind == "constant":
+            detail = f"{own.problems[0].detail}, and nothing shows that the data rule out other counts"
+            stuck = Problem("constant", detail, math.inf if len(values) >= PATIENCE else 4)
+            verdict = replace(verdict, examinations=verdict.examinations | {name: replace(own, problems=(stuck,))})
     return verdict
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from hastings.adaptation import windows
 from hastings.adaptation.adapter import Adapter, PilotRun, Remarks, Tuning, Window
-from hastings.moves.jumps import ladder
-from hastings.moves.jumps.annealing import STAGE_STEPS, Stage, Walks, anneal
+from hastings.moves.jumps import ladder, valleys
+from hastings.moves.jumps.annealing import FINAL_CARE, STAGE_STEPS, Stage, Walks, anneal
 from hastings.moves.jumps.groups import groups_of
 from hastings.moves.jumps.kernel import BIRTH, STEP
 from hastings.moves.jumps.menu import MOST_PROPOSALS, Menu, Rung
-from hastings.moves.jumps.mixture import Mixture
+from hastings.moves.jumps.mixture import Births, Mixture
 from hastings.proposals.base import Site
 
 GUESSING_ROUNDS = 8
@@ -22,16 +22,21 @@ SEARCHES, STEPS_IN_SEARCH = 2, 0.2
 """One component may show only once another has been found. That share of the proposals lets a newborn climb."""
 WINDOWS = {True: (32, 64, 128, 256, 512), False: (16, 32, 64, 128)}
 """Their steps, by whether the log-density is compiled. A count that mixes in none of them is tempered."""
+LONG_WINDOW = 128
+"""If in so many steps a count never changes, or walkers keep to either side of a valley, a longer one will not help."""
 MIXED = 5.0
 """The effective draws in half of one walker's window, at which a quantity mixes."""
 APART = 3.0
 """With fewer, the walkers are apart in a quantity in which each by itself has more."""
 FEWEST_CHANGES = 16
 """Of a count in a window. With fewer, it would take a run very long to show that it moves."""
-GIVEN_SHARE = 4
-"""One walker in so many goes back to a start that the user gave, since annealing may not find it."""
-FINAL_CARE = 3
+SET_APART = 4
+"""One walker in so many goes to a start that the user gave, or to where scouts stayed, which annealing may not find."""
 _NOT_SEARCHED = "There was no search for components, so the run describes the mass near its start."
+_UNBRIDGED = (
+    "{0} may have weight both near {1} and near {2}, but no walker could be brought from one to the other, so their "
+    "odds are unknown. Sample each by itself, with a prior for the count that keeps the other out."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,7 @@ class JumpAdapter(Adapter):
     hotter: tuple[Stage, ...] = ()
     """The stages of annealing, from cold to hot."""
     mixes: bool = True
+    gaps: tuple[valleys.Valley, ...] = ()
     share: float = 1.0
     """Of the usual proposals in a step."""
     frozen: bool = False
@@ -69,21 +75,35 @@ class JumpAdapter(Adapter):
             _restore_given_start(pilot, site, rung.menu, given)
             rung, adapter = _search(walks, cold.rung), replace(adapter, hotter=tuple(stages[::-1]))
         pilot.crowd = replace(pilot.crowd, step=first)
-        return adapter._walked(walks, walks.with_order_tried(rung), usual)
+        adapter, draws = adapter._walked(walks, walks.with_order_tried(rung), usual)
+        if not searches or draws is None:
+            return adapter
+        assert adapter.rung
+        if (strays := valleys.scout(walks, adapter.rung, draws)).size:
+            adopted, state = np.arange(0, pilot.crowd.walkers, SET_APART), pilot.crowd.state.copy()
+            state[:, adopted] = strays[:, np.arange(len(adopted)) % strays.shape[1]]
+            pilot.crowd = replace(pilot.crowd, state=state, step=first)
+            adapter, draws = adapter._walked(walks, adapter.rung, usual)
+        if draws is None or adapter.mixes:
+            return adapter
+        return replace(adapter, gaps=valleys.find_valleys(walks, rung.menu, draws))
 
-    def _walked(self, walks: Walks, rung: Rung, usual: np.ndarray) -> "JumpAdapter":
-        """Windows of doubling length, until the walkers mix. The first half of each tunes."""
-        pilot, left, mixes = walks.pilot, walks.pilot.steps, True
+    def _walked(self, walks: Walks, rung: Rung, usual: np.ndarray) -> tuple["JumpAdapter", np.ndarray | None]:
+        """Windows of doubling length, each after a stretch that tunes, until the walkers mix. With the last's draws."""
+        pilot, left, mixes, draws = walks.pilot, walks.pilot.steps, True, None
+        pilot.trials.stage = "warming up"
         for steps in WINDOWS[walks.compiled] if self.site.whole else ():
             if left is not None and (left := left - 2 * steps) < 0:
                 break
             rung, draws = walks.tune(walks.tune(rung, steps // 8, 4, FINAL_CARE)[0], steps, 1, FINAL_CARE)
             if problem := windows.runaway(self.site.space, walks.points(draws), usual):
-                return replace(self, rung=rung, remarks=self.remarks + Remarks((problem,)))
+                return replace(self, rung=rung, remarks=self.remarks + Remarks((problem,))), None
             if mixes := _mixes(rung.menu, draws[:, : self.site.space.dim + 1]):
                 break
-        pilot.trials.stage = "warming up"
-        return replace(self, rung=rung, mixes=mixes)
+            still = any(not np.ptp(draws[:, each.count_at]) for each in rung.menu.sets.values() if each.can_jump)
+            if steps >= LONG_WINDOW and (still or valleys.find_valleys(walks, rung.menu, draws)):
+                break
+        return replace(self, rung=rung, mixes=mixes), draws
 
     def after_round(self, tally: np.ndarray) -> Adapter:
         assert self.rung
@@ -99,6 +119,8 @@ class JumpAdapter(Adapter):
 
     def ladder(self, pilot: PilotRun, betas: tuple[float, ...] | None, optional: bool) -> dict[float, Adapter] | None:
         assert self.rung
+        if self.gaps:
+            return self._bridged(Walks(pilot, self.site))
         if optional and (self.mixes or not self.hotter):
             return {1.0: self}
         hotter = self.hotter or (Stage(replace(self.rung, beta=0.0), pilot.crowd.state),)
@@ -109,6 +131,17 @@ class JumpAdapter(Adapter):
         free = [group.name for group in sets if np.ptp(group.counts(by_walker), axis=0).all()]
         tempered = replace(self, share=ladder.BETWEEN_SWAPS, remarks=Remarks(facts={"free counts": free}))
         return {stage.rung.beta: replace(tempered, rung=stage.rung) for stage in stages}
+
+    def _bridged(self, walks: Walks) -> dict[float, Adapter]:
+        assert self.rung
+        names = [self.rung.menu.groups[valley.group].name for valley in self.gaps]
+        if not (stages := valleys.bridge(walks, self.rung, self.gaps)):
+            problems = tuple(
+                _UNBRIDGED.format(name, each.below, each.above) for name, each in zip(names, self.gaps, strict=True)
+            )
+            return {1.0: replace(self, remarks=Remarks(problems))}
+        cold = replace(self, rung=stages[0], share=ladder.BETWEEN_SWAPS, remarks=Remarks(facts={"free counts": names}))
+        return {1.0: cold, valleys.BETA: replace(self, rung=stages[1])}
 
 
 def _with_guesses(walks: Walks, rung: Rung) -> Rung:
@@ -125,7 +158,7 @@ def _restore_given_start(pilot: PilotRun, site: Site, menu: Menu, given: np.ndar
     tried = site.candidates.points if site.candidates else site.start
     firsts = [group.fields[0].first for group in menu.sets.values()]
     if (tried[:, firsts] == tried[0, firsts]).all(axis=0).any() and (len(tried) > 1 or len(site.start) == 1):
-        kept = np.arange(pilot.crowd.walkers) % GIVEN_SHARE == 0
+        kept = np.arange(pilot.crowd.walkers) % SET_APART == 0
         pilot.crowd = replace(pilot.crowd, state=np.where(kept, given, pilot.crowd.state))
 
 
@@ -140,7 +173,7 @@ def _search(walks: Walks, rung: Rung) -> Rung:
     if not births.any():
         return rung
     proposals = each / steps * ((1 - STEPS_IN_SEARCH) * births / births.sum() + STEPS_IN_SEARCH * climbs / climbs.sum())
-    priors = {g: Mixture.prior(len(group.fields)) for g, group in rung.menu.sets.items()}
+    priors = {g: Births(Mixture.prior(len(group.fields))) for g, group in rung.menu.sets.items()}
     for _ in range(SEARCHES):
         walks.walk([1.0], [replace(rung, mixtures=priors).tuning(proposals=proposals)], steps)
         for _ in range(2):

@@ -21,6 +21,8 @@ STAGE_STEPS = {True: 6, False: 2}
 """In each of a stage's two rounds, by whether the log-density is compiled."""
 GAP, LEAST_RATIO, MOST_STAGES = 1.5, 2.0, 40
 """Each stage raises β by so many inverse sd of the energy, and at least by this ratio."""
+FINAL_CARE = 3
+"""A fit that the run may keep reads so many times as many components as one on the way."""
 KEPT_DRAWS = 64
 """For each walker, of one round."""
 

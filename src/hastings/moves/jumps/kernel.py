@@ -7,6 +7,7 @@ ignores the order. Each kind of jump goes up or down with equal chance.
 | Kind | Does | Hastings term of going up |
 |---|---|---|
 | birth | Adds a draw θ from the mixture q. A leap adds several, and "last" adds at the end | 1 / q(θ) |
+| renew | Redraws the whole set, with another count | Π q(θ) / Π q(θ') |
 | share | A birth that takes its value of one field out of another component's, and so keeps their sum | 1 / q(θ) |
 | split | Divides one field a as u to 1 - u. The others part by δ about their weighted mean | abs(a) / p(δ) |
 | replace | Redraws a component from q | q(θ) / q(θ') |
@@ -37,15 +38,17 @@ from hastings.jit import helper, inline
 from hastings.moves.jumps.mixture import colour, log_mixture, pick_cluster, whiten
 from hastings.moves.jumps.scores import log_density_of, log_normal, score_of, value_of
 
-BIRTH, LAST, LEAP, SHARE, SPLIT, REPLACE, LOCAL, REDRAW, STEP, TRADE, EXCHANGE, JOINT = range(12)
-KIND_NAMES = tuple("birth last leap share split replace local redraw step trade exchange joint".split())  # noqa: SIM905
+BIRTH, LAST, LEAP, RENEW, SHARE, SPLIT, REPLACE, LOCAL, REDRAW, STEP, TRADE, EXCHANGE, JOINT = range(13)
+_KINDS = "birth last leap renew share split replace local redraw step trade exchange joint"
+KIND_NAMES = tuple(_KINDS.split())
 
 # The parameters are a head, three tables, and then the arrays that these point to. The columns of each:
 HEAT, ENTRIES, GROUPS, FIELDS, JOINT_AT, HEAD = range(6)
 CUMULATIVE, KIND, GROUP, FIELD, SCALE, ENTRY_ROW = range(6)
-COUNT_AT, MOST, FIRST_FIELD, FIELD_COUNT, CHANCES_AT, MIXTURE_AT, GROUP_ROW = range(7)
+COUNT_AT, MOST, FIRST_FIELD, FIELD_COUNT, CHANCES_AT, MIXTURES_AT, GROUP_ROW = range(7)
 SLOTS_AT, WHOLE, LOW, PERIOD, FILLER, NEAR, FAR, TABLE_AT, FIELD_ROW = range(9)
-"""A group is a set, or a list of fixed length, whose count is at -1. A parameter beside them is a list of one."""
+"""A group is a set, or a list of fixed length, whose count is at -1. A parameter beside them is a list of one.
+A set's mixtures begin with where each slot's own lies, which is one place for all unless the order matters."""
 
 _IMPOSSIBLE = -np.inf
 """The Hastings term of a kind of step that the state does not allow, such as a death in an empty set."""
@@ -102,6 +105,12 @@ def _slots(one: Walker, j: int) -> np.ndarray:
     return one.y[int(one.fields[j, SLOTS_AT]) :]
 
 
+@inline
+def _mixture(one: Walker, slot: int) -> np.ndarray:
+    mixtures = one.params[int(one.group[MIXTURES_AT]) :]
+    return mixtures[int(mixtures[slot]) :]
+
+
 @helper
 def _open(one: Walker, slot: int) -> None:
     """Make room for a component there."""
@@ -144,13 +153,13 @@ def _weigh(one: Walker, slot: int) -> float:
     for j in range(dim):
         one.work[j], log_slope = _score(one, j, slot)
         log_slopes += log_slope
-    return log_mixture(one.params[int(one.group[MIXTURE_AT]) :], one.work[:dim], one.work[2 * dim :]) - log_slopes
+    return log_mixture(_mixture(one, slot), one.work[:dim], one.work[2 * dim :]) - log_slopes
 
 
 @helper
 def _draw(one: Walker, slot: int, size: float, nearby: bool) -> float:
     """Fill a slot, and give its log q. If ``nearby``, step by ``size``, up to 1, from the one that was just weighed."""
-    dim, mixture = len(one.fields), one.params[int(one.group[MIXTURE_AT]) :]
+    dim, mixture = len(one.fields), _mixture(one, slot)
     z, standard, shares = one.work[:dim], one.work[dim : 2 * dim], one.work[2 * dim :]
     cluster = pick_cluster(mixture, dim, shares if nearby else shares[:0], one.streams, one.w)
     for j in range(dim):
@@ -213,10 +222,13 @@ def _partner(one: Walker, slot: int, ignored: int, reach: float) -> tuple[int, f
 @helper
 def _jump(one: Walker, kind: int, field: int, reach: float) -> float:
     count, most, up = _count(one.group, one.y), int(one.group[MOST]), _uniform(one) < 0.5
-    number = int(2 * ((most + 1) / 2) ** _uniform(one)) if kind == LEAP else 1
+    least = 2 if kind == LEAP else 1
+    number = int(least * ((most + 1) / least) ** _uniform(one)) if LEAP <= kind <= RENEW else 1
     end, fewest = count + (number if up else -number), int(kind >= SHARE)
     if min(count, end) < fewest or end > most or one.params[int(one.group[CHANCES_AT]) + end] == -np.inf:
         return _IMPOSSIBLE
+    if kind == RENEW:
+        return _renew(one, end)
     ratio = 0.0
     for _ in range(number):
         places = _count(one.group, one.y) + up
@@ -232,6 +244,18 @@ def _jump(one: Walker, kind: int, field: int, reach: float) -> float:
             slots[_partner(one, slot, field, reach)[0]] += -slots[slot] if up else slots[slot]
         if not up:
             _close(one, slot)
+    return ratio
+
+
+@helper
+def _renew(one: Walker, count: int) -> float:
+    ratio = 0.0
+    for slot in range(_count(one.group, one.y) - 1, -1, -1):
+        ratio += _weigh(one, slot)
+        _close(one, slot)
+    for slot in range(count):
+        _open(one, slot)
+        ratio -= _draw(one, slot, 1.0, False)
     return ratio
 
 

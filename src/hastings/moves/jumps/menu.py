@@ -20,13 +20,14 @@ from hastings.moves.jumps.kernel import (
     LEAP,
     LOCAL,
     REDRAW,
+    RENEW,
     REPLACE,
     SHARE,
     SPLIT,
     STEP,
     TRADE,
 )
-from hastings.moves.jumps.mixture import Mixture
+from hastings.moves.jumps.mixture import Births, Mixture
 
 PROPOSALS = {LEAP: 0.04, REPLACE: 0.25, LOCAL: 0.8, REDRAW: 0.2, STEP: 0.7, TRADE: 0.3, EXCHANGE: 0.2}
 """In a step, for each component of a set and one more. Those of a kind that picks a field are shared among them."""
@@ -49,7 +50,7 @@ WIDEST_LOCAL = 3.0
 FIRST_STEP = 0.1
 """In widths of the prior."""
 REACHES, WIDEST_GAP = (1.0, 8.0), 0.25
-"""The halves of a split part by about so many of each field's own steps, but at most that share of its prior's width."""
+"""The halves of a split part by about so many of each field's own steps, up to that share of its prior's width."""
 CLUSTERS_FOR_EACH, SPARE_CLUSTERS, MOST_CLUSTERS = 2, 6, 192
 POINTS_FOR_EACH_CLUSTER, FEWEST_POINTS, MOST_POINTS = 24, 384, 3072
 MOST_JOINT = 200
@@ -132,7 +133,7 @@ def _entries(g: int, group: Group) -> Iterator[Entry]:
     if not group.is_set:
         yield from [Entry(EXCHANGE, g)] if group.most > 1 else [Entry(STEP, g, 0), Entry(REDRAW, g, 0)]
         return
-    yield from (Entry(kind, g) for kind in (BIRTH, LAST, LEAP, REPLACE, LOCAL, EXCHANGE))
+    yield from (Entry(kind, g) for kind in (BIRTH, LAST, LEAP, RENEW, REPLACE, LOCAL, EXCHANGE))
     yield from (Entry(SPLIT, g, -1, reach) for reach in REACHES)
     for j, field in enumerate(group.fields):
         adds_up = not field.turn[1]
@@ -148,7 +149,7 @@ class Rung:
     scales: np.ndarray
     rates: np.ndarray
     """Of acceptance. There is a scale and a rate for each entry."""
-    mixtures: Mapping[int, Mixture]
+    mixtures: Mapping[int, Births]
     sizes: Mapping[int, float]
     """The mean count of each set."""
     factor: np.ndarray
@@ -157,7 +158,7 @@ class Rung:
 
     @staticmethod
     def first(menu: Menu, points: np.ndarray) -> "Rung":
-        mixtures = {g: Mixture.prior(len(group.fields)) for g, group in menu.sets.items()}
+        mixtures = {g: Births(Mixture.prior(len(group.fields))) for g, group in menu.sets.items()}
         sizes = {g: float(group.counts(points).mean()) for g, group in menu.sets.items()}
         widths = {group.fields[0].first: group.fields[0].law.width for group in menu.groups}
         factor = FIRST_STEP * np.diag([widths[j] for j in menu.reals if len(menu.reals) <= MOST_JOINT])
@@ -176,7 +177,9 @@ class Rung:
     def fitted(self, points: np.ndarray, rng: np.random.Generator, care: int = 1) -> "Rung":
         """To ``(n, dim)`` draws. ``care`` multiplies the number of their components that are read."""
         sizes = {g: float(group.counts(points).mean()) for g, group in self.menu.sets.items()}
-        mixtures = {g: self._mixture(g, points, sizes[g], rng, care) for g in sizes}
+        if not care:
+            return replace(self, sizes=sizes)
+        mixtures = {g: self._births(g, points, sizes[g], rng, care) for g in sizes}
         factor = self.factor
         if factor.size and len(points) > 2 * len(factor):
             reals = points[:, self.menu.reals]
@@ -186,17 +189,21 @@ class Rung:
                 factor = triangle(frame)
         return replace(self, mixtures=mixtures, sizes=sizes, factor=factor)
 
-    def _mixture(self, g: int, points: np.ndarray, size: float, rng: np.random.Generator, care: int) -> Mixture:
+    def _births(self, g: int, points: np.ndarray, size: float, rng: np.random.Generator, care: int) -> Births:
         group, most = self.menu.groups[g], min(int(CLUSTERS_FOR_EACH * size) + SPARE_CLUSTERS, MOST_CLUSTERS)
         values = group.components(points)
         wanted = min(care * max(POINTS_FOR_EACH_CLUSTER * most, FEWEST_POINTS), MOST_POINTS)
-        if not (values := values[:, rng.permutation(values.shape[1])[:wanted]]).size:
+        chosen = rng.permutation(values.shape[1])[:wanted]
+        if not (values := values[:, chosen]).size:
             return self.mixtures[g]
         spread = (row + f.whole * rng.uniform(-0.5, 0.5, len(row)) for f, row in zip(group.fields, values, strict=True))
         scores, slopes = np.array([f.law(row) for f, row in zip(group.fields, spread, strict=True)]).transpose(1, 0, 2)
         steps = self.scales[self.menu.steps[self.menu.first_fields[g] : self.menu.first_fields[g + 1]]]
         units = np.clip(steps / np.median(slopes, axis=1), 1e-7 * (1 + np.abs(scores).max(axis=1)), None)
-        return self.mixtures[g].fitted(scores, np.minimum(units, np.maximum(scores.std(axis=1), 1e-6)), most, rng)
+        units = np.minimum(units, np.maximum(scores.std(axis=1), 1e-6))
+        shared, slots = self.mixtures[g].shared.fitted(scores, units, most, rng), np.nonzero(group.in_use(points))[1]
+        own = shared.by_slot(scores, slots[chosen], units) if g in self.menu.ordered else {}
+        return Births(shared, {**self.mixtures[g].own, **own})
 
     @cached_property
     def proposals(self) -> np.ndarray:
@@ -211,7 +218,7 @@ class Rung:
             shares = np.array([PROPOSALS.get(kind, 0.0) for kind in mine.tolist()]) / np.bincount(mine)[mine]
             shares[mine == EXCHANGE] *= is_ordered
             births = (mine == BIRTH) | (mine == LAST) & is_ordered
-            merits = np.sqrt(self.rates[own] + LEAST_JUMP_RATE) * (births | (mine == SHARE) | (mine == SPLIT))
+            merits = np.sqrt(self.rates[own] + LEAST_JUMP_RATE) * (births | np.isin(mine, (RENEW, SHARE, SPLIT)))
             shares += JUMPS * (PLAIN_BIRTHS * births / births.sum() + (1 - PLAIN_BIRTHS) * merits / merits.sum())
             found[own] = (self.sizes[g] + 1) * shares * (group.can_jump | (mine > SPLIT))
         return found
@@ -224,12 +231,12 @@ class Rung:
         entries = np.column_stack([starts, np.array(menu.entries)[:, :3], self.scales])
         groups, fields = groups.copy(), fields.copy()
         fields[:, kernel.NEAR] = self.scales[menu.steps]
-        tuned = [mixture.table() for mixture in self.mixtures.values()]
+        tuned = [births.table(menu.groups[g].most) for g, births in self.mixtures.items()]
         tuned.append(np.concatenate([[len(self.factor)], menu.reals, self.factor[np.tril_indices(len(self.factor))]]))
         starts = kernel.HEAD + entries.size + groups.size + fields.size + len(arrays) + np.cumsum([0, *map(len, tuned)])
-        groups[list(self.mixtures), kernel.MIXTURE_AT] = starts[:-2]
+        groups[list(self.mixtures), kernel.MIXTURES_AT] = starts[:-2]
         head = [1 - self.beta, len(entries), len(groups), len(fields), starts[-2]]
-        work = (2 * mixture.means.shape[1] + len(mixture.weights) for mixture in self.mixtures.values())
+        work = (births.work for births in self.mixtures.values())
         return {
             "params": np.concatenate([head, entries.ravel(), groups.ravel(), fields.ravel(), arrays, *tuned]),
             "repeats": np.clip(np.ceil(share * proposals.sum()), 1, MOST_PROPOSALS),

@@ -4,7 +4,8 @@ Its first cluster is the standard normal, which is the prior. That one never cha
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,8 +23,10 @@ TRIED_SHARE = 0.25
 """Of the points, as places for a new cluster."""
 FEWEST_POINTS = 2.0
 """A cluster that explains fewer is dropped."""
-LEAST_SD = 0.2
+LEAST_SD = 0.05
 """In units of a field's own step, or a component that never moved would give a cluster of no width."""
+SLOT_SHARE, MOST_SLOTS = 0.7, 64
+"""Where the order matters, each of the first slots gives that weight to a cluster of its own."""
 _NEGLIGIBLE = -30.0
 _HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -66,6 +69,13 @@ class Mixture:
             mixture = mixture._improved(z, units)
         return mixture
 
+    def by_slot(self, z: np.ndarray, slots: np.ndarray, units: np.ndarray) -> dict[int, "Mixture"]:
+        """For each slot that has enough of the scores, this mixture with a cluster of that slot's own."""
+        common = np.flatnonzero(np.bincount(slots) >= _neighbours(len(z)))[:MOST_SLOTS]
+        own = _clusters(z, (slots == common[:, None]).astype(float), units)
+        each = (Mixture(np.ones(1), *(a[k, None] for a in (own.means, own.whitenings))) for k in range(len(common)))
+        return {k: self._joined(one, 1 - SLOT_SHARE, SLOT_SHARE) for k, one in zip(common.tolist(), each, strict=True)}
+
     def _improved(self, z: np.ndarray, units: np.ndarray) -> "Mixture":
         terms = self.terms(z)
         shares = np.exp(np.maximum(terms - terms.max(axis=0), _NEGLIGIBLE))
@@ -91,16 +101,37 @@ class Mixture:
         unexplained = np.logaddexp(terms[0] - log_q, math.log(0.1))
         tried = np.argsort(-unexplained - rng.gumbel(size=n))[: int(TRIED_SHARE * n)]
         squares = sum((row[tried, None] - row) ** 2 for row in z / units[:, None])
-        radii2 = np.partition(squares, near, axis=1)[:, near]
+        radii2 = np.maximum(np.partition(squares, near, axis=1)[:, near], LEAST_SD**2)
+        within = squares <= radii2[:, None]
         log_ball = dim / 2 * math.log(math.pi) - math.lgamma(dim / 2 + 1) + np.log(units).sum()
-        log_dense = math.log(near / n) - log_ball - dim / 2 * np.log(radii2 + LEAST_SD**2)
+        log_dense = np.log((within.sum(axis=1) - 1) / n) - log_ball - dim / 2 * np.log(radii2)
         gains, mixture = log_dense - log_q[tried], self
         while len(mixture.weights) <= most and gains[best := gains.argmax()] > LEAST_GAIN:
-            members = squares[best] <= radii2[best]  # type: ignore[index]
+            members = within[best]
             new = _clusters(z, members[None].astype(float), units)
             gains = np.where(members[tried], -np.inf, np.minimum(gains, log_dense - new.terms(z[:, tried])[0]))
             mixture = mixture._joined(new)
         return mixture
+
+
+@dataclass(frozen=True, eq=False)
+class Births:
+    """The mixture for each slot of one set."""
+
+    shared: Mixture
+    own: Mapping[int, Mixture] = field(default_factory=dict)
+
+    @property
+    def work(self) -> int:
+        """The numbers that the kernel needs for weighing a component."""
+        return 2 * self.shared.means.shape[1] + max(len(each.weights) for each in (self.shared, *self.own.values()))
+
+    def table(self, slots: int) -> np.ndarray:
+        """Where each slot's starts, and then the mixtures."""
+        tables = [each.table() for each in (self.shared, *self.own.values())]
+        starts = np.full(slots, slots)
+        starts[list(self.own)] = slots + np.cumsum([len(table) for table in tables])[:-1]
+        return np.concatenate([starts, *tables])
 
 
 def _neighbours(dim: int) -> int:
