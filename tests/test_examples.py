@@ -72,3 +72,12 @@ def test_no_reversal_shortens_the_annealed_tour(run_script, tmp_path):
     others = (np.r_[order[:i], order[i:j][::-1], order[j:]] for i in range(40) for j in range(i + 2, 41))
     assert min(script["length"]({"order": each}, script["distances"]) for each in others) > result.energy - 1e-9
     assert result.finds > 1 and (tmp_path / "tour.png").exists()
+
+
+def test_the_coal_mining_disasters_have_the_known_law_of_steps(run_script):
+    script = run_script("coal_mining.py")
+    counts = script["run"]["steps"]["count"]
+    for k, share in enumerate([0.057, 0.246, 0.290, 0.229, 0.115, 0.044, 0.014], 1):  # from a grid, to about 0.003
+        shares = (counts == k).mean(axis=1)
+        assert abs(shares.mean() - share) < 4.5 * shares.std(ddof=1) / np.sqrt(len(shares)) + 0.003
+    assert np.array_equal(script["explosions"], np.loadtxt(reference("structured/coal.csv"), skiprows=1))

@@ -31,6 +31,8 @@ CALLS_FOR_EACH_EFFECTIVE_DRAW = {True: 20_000, False: 2_000}
 """The budget of a run without ``draws``, by whether the log-density is compiled."""
 GRADIENTS_FOR_A_CALL = 4
 """A trajectory's gradients count towards that budget, but for less, since each step of it runs on from the last."""
+JUMPS_FOR_A_CALL = 4
+"""So do the proposals to a set of unknown size, since each moves only one component."""
 NUMBERS_FOR_EACH_EFFECTIVE_DRAW = 40_000
 """A run with many parameters gives up sooner, since keeping and judging its draws is most of its work."""
 SMALLEST_BUDGET = 1000
@@ -138,7 +140,8 @@ def sample(
         process = processes[-1]
         parts, gradients = len(process.request.program.parts), process.gradients_in_a_step / GRADIENTS_FOR_A_CALL
         calls = CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python]
-        each = min(calls / (parts + gradients), NUMBERS_FOR_EACH_EFFECTIVE_DRAW * thin / (process.columns * parts))
+        work = parts + gradients + process.jumps_in_a_step / JUMPS_FOR_A_CALL
+        each = min(calls / work, NUMBERS_FOR_EACH_EFFECTIVE_DRAW * thin / (process.columns * parts))
         least = SMALLEST_BUDGET if not gradients else np.clip(each * DEFAULT_ESS / DEFAULT_WALKERS, *SMALLEST_BUDGETS)
         return int(max(each * max(ess or 0, DEFAULT_ESS) / (process.walkers * thin), least))
 
