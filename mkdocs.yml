@@ -20,6 +20,7 @@ nav:
       - evidence.md
       - hamiltonian.md
       - permutations.md
+      - unknown-size.md
       - moves.md
       - auditing.md
       - exact-chains.md

@@ -84,7 +84,8 @@ def eryn_counts(walkers, temperatures, seconds):
     for state in sampler.sample(State({"lines": coordinates}, inds={"lines": present}), iterations=10**8, store=False):
         counts.append(state.branches["lines"].nleaves[0].copy())
         if time.process_time() - start > seconds:
-            return np.transpose(counts[int(BURN_IN * len(counts)) :]), (1 - BURN_IN) * seconds
+            break
+    return np.transpose(counts[int(BURN_IN * len(counts)) :]), (1 - BURN_IN) * seconds
 
 
 def kept_eryn_counts(walkers, temperatures, seconds):

@@ -116,7 +116,7 @@ def valley(depth=25.0, sd=0.02, most=8):
 
 
 def seasonal(most=16, strength=0.41):
-    """Regressors in a fixed order, of which the first and the twelfth matter. Counts 2 to 11 only add Occam's factors."""
+    """Regressors in a fixed order, of which the first and the twelfth matter. Counts 2 to 11 are a valley."""
     rng = np.random.default_rng(1)
     regressors = rng.normal(size=(200, most))
     y = regressors[:, 0] + strength * regressors[:, 11] + rng.normal(size=200)
