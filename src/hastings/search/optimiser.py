@@ -29,6 +29,8 @@ _LEVEL = 0.02
 """A slope below this, in log units a width, is nil."""
 _LONGEST = 1e120
 """A climb that gets so far has run away, and its squares would soon overflow."""
+_MOST_SHIFTS_OUT, _MOST_SHIFTS_IN = 12, 85
+"""Of the ladder of trial widths. Inwards it spans all floats, or the neck of a funnel would seem to hold vast mass."""
 _NEWTON_STEPS = 6
 _SIDES = np.array([1.0, -1.0])[:, None, None]
 
@@ -82,10 +84,10 @@ def _unit(height: Any) -> Any:
 
 def widths(heights: Heights, place: np.ndarray, height: float, directions: np.ndarray) -> np.ndarray:
     """How many times each column of ``directions`` makes one width: the sd, for a normal. 1 where it is flat."""
-    ladder, shift, most_shifts = 2.0 ** np.arange(-8, 8), 2.0**12, 12
+    ladder, shift = 2.0 ** np.arange(-8, 8), 2.0**12
     found, base = np.ones(directions.shape[1]), np.ones(directions.shape[1])
     waiting = np.arange(len(found))
-    for _ in range(most_shifts):
+    for count in range(1, _MOST_SHIFTS_IN + 1):
         lengths = base[waiting, None] * ladder
         offsets = lengths[..., None] * directions.T[waiting, None]
         change = np.abs(heights(place + _SIDES[..., None] * offsets) - height).min(axis=0) / _unit(height)
@@ -95,7 +97,7 @@ def widths(heights: Heights, place: np.ndarray, height: float, directions: np.nd
         some = falls.any(axis=1)
         found[waiting[some]] = (lengths[rows, first] / np.sqrt(2 * change[rows, first].clip(1, 4)))[some]
         base[waiting] *= np.where(some, 1 / shift, shift)
-        waiting = waiting[first == 0]
+        waiting = waiting[(first == 0) & (some | (count < _MOST_SHIFTS_OUT))]
         if not len(waiting):
             break
     return found

@@ -12,14 +12,18 @@ from hastings.diagnostics.strata import USUAL_ESS, Stratum, slowest
 from hastings.moves.fitted.bulk import MOST_POINTS, Bulk, training_set, walk_window
 from hastings.moves.fitted.probe import Probe, release, split
 
-_MOST_REFITS, _AIM = {True: 8, False: 3}, {True: 1e6, False: USUAL_ESS}
-"""By whether the log-density is compiled: how many, and the ESS that the tails are to be good for. Each refit takes a
-funnel's neck about five times deeper."""
+_MOST_REFITS = {True: 8, False: 3}
+"""By whether the log-density is compiled. Each refit takes a funnel's neck about five times deeper."""
+_COMPILED_AIM, _NECK_AIM = 1e6, 1e5
+"""The ESS that the tails are to be good for. In Python it is the usual one, unless there may be a neck: the probe
+cannot spread far down one, and so finds too little mass there."""
 _PATIENCE = 2
 """So many refits in a row may fail to bring the probe's floors down by ``_PROGRESS``, on average."""
 _PROGRESS = 0.5
 _PROBE_CYCLES, _STEP_CYCLES = 1e7, 400
 """For one stratum of the first probe, and what a step costs beside its call."""
+_NECK_RISE, _NECK_CALLS = 3.0, 2048
+"""The log units that suggest a neck, and the fewest calls for one stratum where there may be one."""
 _LATER_PROBES = 4
 """They follow a known fault, and are so many times as large."""
 _WINDOW = 3
@@ -51,10 +55,18 @@ class Tails:
         return bool(self.strata) and (self.steps_needed(ess) > 0 or self.strata[0].stay > _BRIEF_RELEASE)
 
 
+def _may_have_neck(pilot: PilotRun) -> bool:
+    """Whether the search climbed far higher above the walkers than a normal's top is, as it does down a funnel."""
+    if (found := pilot.searcher.found) is None or found.surface.space.dim != (dim := pilot.points.shape[1]):
+        return False
+    heights = pilot.crowd.state[dim] - found.surface.transforms.apply(pilot.points)[1].sum(axis=1)
+    return bool(found.surface.highest > heights.max() + dim / 2 + _NECK_RISE)
+
+
 def _probe_size(pilot: PilotRun, later: bool) -> tuple[int, int]:
     """Walkers and steps."""
     calls = max(_PROBE_CYCLES / (pilot.trials.model.cycles + _STEP_CYCLES), _FEWEST_WALKERS * _FEWEST_STEPS)
-    calls *= _LATER_PROBES if later else 1
+    calls = max(calls, _NECK_CALLS * _may_have_neck(pilot)) * (_LATER_PROBES if later else 1)
     walkers = min(_FEWEST_WALKERS * max(round(math.sqrt(calls) / _FEWEST_WALKERS), 1), _MOST_WALKERS)
     return walkers, round(calls / walkers)
 
@@ -85,9 +97,8 @@ def fit_tails(pilot: PilotRun, tails: Tails, most: int | None = None) -> Tails:
     model, rng, tried = pilot.trials.model, pilot.rng, [tails]
     thin: list[tuple[np.ndarray, np.ndarray]] = []
     lowest, failures = tails.probe.floors.mean(), 0
-    while len(tried) <= (_MOST_REFITS[model.compiled[0]] if most is None else most) and tails.are_slow(
-        _AIM[model.compiled[0]]
-    ):
+    aim = _COMPILED_AIM if model.compiled[0] else _NECK_AIM if _may_have_neck(pilot) else USUAL_ESS
+    while len(tried) <= (_MOST_REFITS[model.compiled[0]] if most is None else most) and tails.are_slow(aim):
         fit, probe = tails.bulk.fit, tails.probe
         x, judges = training_set(fit, tails.bulk.draws)
         for draws, mass, floor in zip(probe.draws[1:], probe.masses[1:], probe.floors[1:], strict=True):
