@@ -141,7 +141,7 @@ def _start_from_peaks(pilot: PilotRun, site: Site, found: Found) -> Adapter:
     found, bulk = fit_modes(pilot, found, site.start[0], may_bend)
     pilot.steps = steps and first + steps - pilot.crowd.step
     remarks = pilot.searcher.remarks(found)
-    if bulk.rate < POOR_RATE and not found.problems and pilot.steps != 0 and pilot.gradient:
+    if bulk.rate < POOR_RATE and not (found.problems or bulk.problems) and pilot.steps != 0 and pilot.gradient:
         if not bulk.fit.multimodal:
             hamiltonian = _tune_in_one_mode(pilot, site, found, at_start)
             return replace(hamiltonian, remarks=remarks + hamiltonian.remarks + Remarks(modes=bulk.fit.only_mode()))
