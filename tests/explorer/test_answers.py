@@ -154,6 +154,25 @@ def test_a_model_with_named_parameters_is_walked(asker, second):
         assert_mean(path.reshape(20, -1), mean)
 
 
+@pytest.mark.parametrize(
+    "init",
+    [{"w": hs.params.Simplex(3)}, {"order": hs.params.Permutation(3), "w": hs.params.Simplex(3)}],
+    ids=["simplex", "permutation"],
+)
+def test_the_steps_that_are_offered_for_other_kinds_move_every_coordinate(asker, init):
+    ask = asker(from_model("m.py", log_density=lambda p: np.log(p["w"][0]), init=init))
+    picture = ask("target", target="model", across=0, up=1)
+    fields = {"target": "model", "proposal": picture["proposals"][0]["value"], "across": 0, "up": 1}
+    for one_by_one in {False, bool(picture["companion"])}:
+        assert np.ptp(walk(ask, 200, one_by_one=one_by_one, **fields), axis=1).all()
+
+
+def test_a_set_of_unknown_size_cannot_be_drawn():
+    lines = hs.params.Many({"at": stats.norm()}, count=stats.poisson(1), most=3)
+    with pytest.raises(hs.HastingsError, match="lines is a set of unknown size"):
+        from_model("m.py", log_density=lambda p: 0.0, init={"lines": lines})
+
+
 def test_the_limits_of_a_named_parameter_bound_its_exact_chain(asker):
     ask = asker(from_model("m.py", log_density=lambda p: 0.0, init={"a": hs.params.Real(0.5, low=0, high=1)}))
     law = ask("law", target="model", proposal="uniform", width=0.5, drop_correction=True)["law"]

@@ -90,7 +90,7 @@ def describe(subject: Subject, axes: list[int]) -> dict[str, Any]:
         "from_file": subject.from_file,
         "discrete": subject.discrete,
         "relative": np.ndim(subject.units) > 0,
-        "companion": space.dim > 1 and not (space.discrete & ~space.integer).any(),
+        "companion": subject.separable,
         "gibbs": bool(subject.gibbs),
         "proposals": choices,
         "formula": subject.formula,

@@ -13,7 +13,7 @@ from hastings.formula import parse
 from hastings.model.space import Space, read_bounds
 from hastings.moves import Cycle, Gibbs, Metropolis
 from hastings.moves.binding import bind_call
-from hastings.proposals import Gaussian, Lattice
+from hastings.proposals import Gaussian, Lattice, Swap
 from hastings.sampling.sample import sample
 
 MOST_SITES = 400
@@ -58,18 +58,28 @@ class Subject:
         return self.bind(self.move).space
 
     @property
+    def separable(self) -> bool:
+        """Whether there are several coordinates, and each can take a step by itself."""
+        space = self.space
+        tied = any(v.transformed or v.form == "permutation" for v in space.layout.free) if space.layout else False
+        return space.dim > 1 and not tied and not (space.discrete & ~space.integer).any()
+
+    @property
     def discrete(self) -> bool:
         return bool(self.space.discrete.any())
 
 
-def from_model(label: str, **model: Any) -> Subject:
-    """``model`` holds the arguments of ``sample`` that a model file defines."""
-    found = _surveyed(Subject(label, from_file=True, **model), progress=None)
-    if found.discrete and found.move is None and found.space.layout:
+def from_model(label: str, observe: Any = None, **model: Any) -> Subject:
+    """``model`` holds the arguments of ``sample`` that a model file defines. What it observes is not drawn."""
+    subject = Subject(label, from_file=True, **model)
+    variables = subject.space.layout.free if subject.space.layout else ()
+    if sets := [each.name for each in variables if each.form == "many"]:
+        raise InputError(f"{sets[0]} is a set of unknown size, so it has no fixed axes that the explorer could draw.")
+    found = _surveyed(subject, progress=None)
+    if found.discrete and found.move is None and variables:
         # The default move for declared integers needs a warm-up, which the robot does not have.
-        kinds = zip(found.space.names, found.space.integer, strict=True)
-        steps = (Metropolis(Lattice() if whole else Gaussian(), on=name) for name, whole in kinds)
-        return replace(found, move=Cycle(*steps))
+        steps = {"integer": Lattice, "permutation": Swap}
+        return replace(found, move=Cycle(*(Metropolis(steps.get(v.form, Gaussian)(), on=v.name) for v in variables)))
     return found
 
 
