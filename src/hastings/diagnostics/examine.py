@@ -120,6 +120,15 @@ def narrow_peak(log_density: np.ndarray) -> Iterator[Problem]:
         yield from _rare(values, tails.high_cluster(values), "have a log-density")
 
 
+def slow_density(log_density: np.ndarray) -> Iterator[Problem]:
+    """Among many parameters the slowest quantity may be one that they share, such as their common size. Each then
+    looks well mixed, and its tails are wrong. Trajectories change it only as fast as they change their energy."""
+    values = np.require(log_density, float, ["C", "W"])
+    for problem in examine(values, "real", workspace(values.size)).problems:
+        if problem.kind == "scarce":
+            yield Problem("scarce", f"the log-density has a {problem.detail}", problem.growth)
+
+
 def _unusable(values: np.ndarray) -> Problem | None:
     if len(values) < MIN_DRAWS:
         return Problem("few", f"{len(values)} for each walker", 8 * MIN_DRAWS / max(len(values), 1))

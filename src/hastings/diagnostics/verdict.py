@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hastings.diagnostics.examine import Examination, examine, narrow_peak, periodic, rounding
+from hastings.diagnostics.examine import Examination, examine, narrow_peak, periodic, rounding, slow_density
 from hastings.diagnostics.problems import WHOLE, Problem, sentences
 from hastings.diagnostics.ranks import workspace
 
@@ -59,7 +59,8 @@ def judge(
     columns: Iterable[tuple[str, str, np.ndarray]], count: int, log_density: Iterable[np.ndarray] = ()
 ) -> Verdict:
     """``columns`` lazily gives the name, kind and ``(draws, walkers)`` values of each of ``count`` quantities."""
-    shared = [problem for values in log_density for problem in (*rounding(values), *narrow_peak(values))]
+    heights = list(log_density)
+    shared = [problem for values in heights for problem in (*rounding(values), *narrow_peak(values))]
     allowance = math.log(max(count / ORDINARY_COUNT, 1))
     examinations, room, heads, real = {}, None, [], []
     for name, kind, values in columns:
@@ -71,6 +72,8 @@ def judge(
         else:
             heads.append(values[:1024, :4].copy())
     examinations |= _short_by_chance({name: examinations[name] for name in real}, allowance)
+    if len(real) > ORDINARY_COUNT:
+        shared += [problem for values in heights for problem in slow_density(values)]
     kinds = {problem.kind for found in examinations.values() for problem in found.problems}
     if len(heads) > 1 and not kinds & {"periodic", "few"}:
         # A walk on a lattice can be periodic although no one coordinate is.

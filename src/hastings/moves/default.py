@@ -25,7 +25,7 @@ from hastings.moves.hamiltonian.adapter import HamiltonianAdapter
 from hastings.moves.hamiltonian.chart import Chart
 from hastings.moves.hamiltonian.move import Hamiltonian
 from hastings.proposals.base import Site
-from hastings.search.glance import MOST_UNGLANCED
+from hastings.search.glance import MOST_SEARCHED, MOST_UNGLANCED
 from hastings.search.modes import Found
 from hastings.search.rays import list_names
 
@@ -128,8 +128,11 @@ class _Both(Adapter):
         return self.hamiltonian.heated(factor)
 
 
-def _start_from_peaks(pilot: PilotRun, site: Site, found: Found) -> Adapter:
-    """Fit. The gradient is compiled only once the fit has proved poor or thin."""
+def _start_from_peaks(pilot: PilotRun, site: Site, found: Found, tuned: HamiltonianAdapter | None = None) -> Adapter:
+    """Fit. The gradient is compiled only once the fit has proved poor or thin.
+
+    ``tuned`` suits the present crowd but is slow, so even a poor fit is kept beside it.
+    """
     steps, first, at_start = pilot.steps, pilot.crowd.step, pilot.crowd.state
     if found.improper:
         return FitAdapter(site, first_fit(found), remarks=pilot.searcher.remarks(found))
@@ -142,10 +145,12 @@ def _start_from_peaks(pilot: PilotRun, site: Site, found: Found) -> Adapter:
     pilot.steps = steps and first + steps - pilot.crowd.step
     remarks = pilot.searcher.remarks(found)
     if bulk.rate < POOR_RATE and not (found.problems or bulk.problems) and pilot.steps != 0 and pilot.gradient:
-        if not bulk.fit.multimodal:
+        if tuned:
+            pilot.crowd = replace(pilot.crowd, state=at_start)
+        elif not bulk.fit.multimodal:
             hamiltonian = _tune_in_one_mode(pilot, site, found, at_start)
             return replace(hamiltonian, remarks=remarks + hamiltonian.remarks + Remarks(modes=bulk.fit.only_mode()))
-        hamiltonian = HamiltonianAdapter(site, cold=False).start(pilot)
+        hamiltonian = tuned or HamiltonianAdapter(site, cold=False).start(pilot)
         both = _with_modes_refitted(pilot, _Both(bulk.fit, hamiltonian, {}), bulk)
         return replace(both, remarks=remarks + hamiltonian.remarks)
     if pilot.steps and not bulk.problems:
@@ -217,19 +222,21 @@ def _with_modes_refitted(pilot: PilotRun, both: _Both, bulk: Bulk) -> _Both:
 
 
 def _start_large(pilot: PilotRun, site: Site) -> Adapter:
-    """Trajectories find the mass. If a glance then shows more modes, search in full. In a model too large for that,
-    give the axes that have further peaks a fitted move of their own."""
+    """Trajectories find the mass. If a glance then shows more modes, or they mix slowly, search in full and fit. In
+    a model too large for that, give the axes that have further peaks a fitted move of their own."""
     hamiltonian = HamiltonianAdapter(site).start(pilot)
     if pilot.steps == 0:
         return hamiltonian
     seen, remarks = pilot.searcher.glance(
         pilot.points, pilot.plan(hamiltonian.tuning()), partial(_ascend, pilot, hamiltonian.dynamics.geometry.chart)
     )
-    if seen.calls_for_search:
+    if seen.calls_for_search or (hamiltonian.slow and site.size <= MOST_SEARCHED and not remarks.problems):
         found = pilot.searcher.find_modes(np.vstack([pilot.points[:2], seen.hints[:MOST_HINTS]]))
-        if _found_nothing_new(pilot, hamiltonian, found):
-            return replace(hamiltonian, remarks=pilot.searcher.remarks(found) + hamiltonian.remarks)
-        return _start_from_peaks(pilot, site, found)
+        if not _found_nothing_new(pilot, hamiltonian, found):
+            return _start_from_peaks(pilot, site, found)
+        if hamiltonian.slow:
+            return _start_from_peaks(pilot, site, found, hamiltonian)
+        return replace(hamiltonian, remarks=pilot.searcher.remarks(found) + hamiltonian.remarks)
     if len(seen.far_hints):
         hamiltonian = _with_walkers_at(pilot, hamiltonian, seen.far_hints)
     remarks, axes = remarks + hamiltonian.remarks, seen.peaked

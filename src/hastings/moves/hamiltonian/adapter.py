@@ -34,6 +34,8 @@ class HamiltonianAdapter(Adapter):
     frozen: bool = False
     settled: bool = False
     remarks: Remarks = Remarks()
+    slow: bool = False
+    """Whether trajectories mix slowly, as they do in heavy tails or among many jumps of the density."""
 
     explores = True
 
@@ -56,10 +58,12 @@ class HamiltonianAdapter(Adapter):
             warnings.warn(f"{gradient.note} Until then, Hamiltonian is a random walk.", SlowWarning, stacklevel=2)
         pilot.trials.stage = "warming up"
         cold = pilot.crowd.step == 0 if self.cold is None else self.cold
-        dynamics, remarks = tune(pilot, replace(self.dynamics, gradient_work=max(gradient.work, bool(gradient))), cold)
+        untuned = replace(self.dynamics, gradient_work=max(gradient.work, bool(gradient)))
+        dynamics, remarks, slow = tune(pilot, untuned, cold)
         remarks += Remarks(notes=(gradient.note,) if gradient.note else ())
         frozen = self.site.size == self.site.space.dim and pilot.steps != 0
-        return replace(self, tuned=dynamics, trials=pilot.trials, frozen=frozen, settled=frozen, remarks=remarks)
+        tuned = replace(self, tuned=dynamics, trials=pilot.trials, remarks=remarks, slow=slow)
+        return replace(tuned, frozen=frozen, settled=frozen)
 
     def log_mass(self, pilot: PilotRun) -> float:
         """Of the region that the walkers are in, by Laplace's formula and on the scale of a ``Peak``'s."""

@@ -14,6 +14,8 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 STAYING = 8
 """One walker in so many stays at the start, which the user may have put in a narrow mode."""
+NUDGE = 1e-9
+"""In widths. Even those go so far, since a start often lies on a step of the density, from where no move is taken."""
 SCATTER_TRIES, SHRINKAGE = 16, 4
 MEMORY = 5
 MOST_ITERATIONS = 300
@@ -28,11 +30,12 @@ ARMIJO = 1e-4
 
 def scatter(objective: Objective, positions: np.ndarray, widths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each walker goes about one width in each coordinate, or less far if that leaves the support."""
-    result, waiting = positions.copy(), np.flatnonzero(np.arange(positions.shape[1]) % STAYING)
+    result, waiting = positions.copy(), np.arange(positions.shape[1])
     for attempt in range(SCATTER_TRIES):
         if not len(waiting):
             break
-        offsets = widths[:, None] * rng.uniform(-1.5, 1.5, (len(widths), len(waiting))) / SHRINKAGE ** (attempt // 2)
+        reach = np.where(waiting % STAYING, 1.0, NUDGE) / SHRINKAGE ** (attempt // 2)
+        offsets = widths[:, None] * rng.uniform(-1.5, 1.5, (len(widths), len(waiting))) * reach
         finite = objective(tried := positions[:, waiting] + offsets, waiting)[0] > -np.inf
         result[:, waiting[finite]], waiting = tried[:, finite], waiting[~finite]
     return result

@@ -24,8 +24,9 @@ SLOW_JUMP, LONG_JUMP = 0.5, 1.2
 GOOD_ENOUGH = {False: 0.9, True: 0.65}
 """The longest length with this share of the best rate is taken, by whether jumps are slow. Short trajectories then show
 mostly a quick wobble, and flatter themselves."""
-LAGS = 8
-"""A window is long enough if walkers get about as far in this share of it as they ever do."""
+LAGS, FORGOTTEN, FORGOTTEN_ENERGY = 8, 0.75, 0.6
+"""A window is long enough if, in an eighth of it, walkers get such a share of the squared distance that they ever do.
+The energy needs less, since even on a normal target it takes a few trajectories."""
 
 
 def step_factor(tally: np.ndarray, loose: bool) -> float:
@@ -44,6 +45,16 @@ def step_factor(tally: np.ndarray, loose: bool) -> float:
     allowed, doubt = RETRIED_EARLY if loose else RETRIED, 1 / counts.sum()
     by_failure = ((allowed + doubt) / (retried + doubt)) ** 0.25
     return float(np.clip(min(by_error, by_failure), 1 / MOST_SHRINKAGE, MOST_GROWTH))
+
+
+def _forgotten(paths: np.ndarray) -> np.ndarray:
+    lag = max(paths.shape[1] // LAGS, 1)
+    return ((paths[:, lag:] - paths[:, :-lag]) ** 2).mean(axis=(1, 2)) / (2 * paths.var(axis=1).mean(axis=1))
+
+
+def forgets_energy(heights: np.ndarray) -> bool:
+    """From ``(draws, walkers)`` log-densities. Only a fresh momentum changes the energy, so no length can hasten it."""
+    return not _forgotten(heights[None])[0] < FORGOTTEN_ENERGY
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +81,7 @@ class Travel:
     @property
     def forgetful(self) -> bool:
         """Whether each walker has had several independent draws. They may still be in separate modes."""
-        lag = max(self.paths.shape[1] // LAGS, 1)
-        moved = ((self.paths[:, lag:] - self.paths[:, :-lag]) ** 2).mean(axis=(1, 2))
-        shares = np.nan_to_num(moved / (2 * self.paths.var(axis=1).mean(axis=1)))
-        return bool(np.sort(shares)[:2].mean() > 0.75)
+        return bool(np.sort(np.nan_to_num(_forgotten(self.paths)))[:JUDGED].mean() > FORGOTTEN)
 
     def best_length(self, durations: np.ndarray, dynamics: Dynamics) -> float:
         """About that with the most effective draws for its work, among those tried. Twice the longest if that wins."""

@@ -12,7 +12,7 @@ from hastings.moves.hamiltonian import descent
 from hastings.moves.hamiltonian.dynamics import SHORTEST, Dynamics, Geometry
 from hastings.moves.hamiltonian.kernel import duration
 from hastings.moves.hamiltonian.metric import Metric
-from hastings.moves.hamiltonian.pace import Travel, step_factor
+from hastings.moves.hamiltonian.pace import Travel, forgets_energy, step_factor
 from hastings.moves.hamiltonian.survey import FITTED_WALKERS, Survey
 
 SLACK = 0.3
@@ -25,6 +25,8 @@ WINDOW_NUMBERS, FEWEST_DRAWS = 2**22, 6
 """A window's draws take at most 32 MB, unless that would be too few."""
 MOST_WINDOWS, MOST_WORK, FEWEST_WINDOWS = 20, 6e10, 6
 """Warm-up gives up after so many windows or, once it has had the fewest, so many cycles: about 20 seconds."""
+MOST_IN_VAIN = 2
+"""It also gives up after so many of the longest windows, if the walkers have arrived and yet do not mix in them."""
 TRIED_SHORTEST, TRIED_LONGER = 0.1, 1.4
 """A window tries lengths from this share of its longest, which is so many times the best one so far."""
 MOST_LAST_WINDOWS, STEADY_STEP = 4, 1.15
@@ -39,6 +41,8 @@ class _Pilot:
     dynamics: Dynamics
     last_step: float
     rescued: int = 0
+    slow: bool = False
+    """Whether even the longest windows were too short for the walkers to forget where they had been."""
 
     @property
     def left(self) -> float:
@@ -52,19 +56,20 @@ class _Pilot:
         crowd = self.run.crowd
         self.run.crowd = replace(crowd, state=self.run.trials.crowd_at(states.T, crowd.streams).state)
 
-    def walk(self, steps: int, rounds: int, trying: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The states from the present one on, ``(dim, 1 + steps, walkers)``, and the trajectories' durations."""
+    def walk(self, steps: int, rounds: int, trying: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The states from the present one on, ``(dim, 1 + steps, walkers)``, their log-densities, and the durations."""
         steps = int(min(steps, self.left))
-        states, durations = [self.states[None]], []
+        states, durations = [self.run.crowd.state[None, : len(self.states) + 1]], []
         for k, count in enumerate(np.diff(np.linspace(0, steps, min(rounds, steps) + 1).astype(int)).tolist()):
             now = self.dynamics
             tried = replace(now, length=TRIED_LONGER * now.length, shortest=TRIED_SHORTEST) if trying else now
             durations.append(duration.py_func(self.run.crowd.step + np.arange(count), tried.longest, tried.shortest))
             draws, tally = self.run.walk(tried.tuning(), count, count)
-            states.append(draws[:, : len(self.states)])
+            states.append(draws[:, : len(self.states) + 1])
             step = now.step * step_factor(tally, bool(now.slack)) ** (1 if now.slack else 1 / math.sqrt(1 + k))
             self.dynamics = replace(now, step=step, length=EARLY_STEPS * step) if now.slack else now.with_step(step)
-        return np.concatenate([each.transpose(1, 0, 2) for each in states], axis=1), np.concatenate(durations)
+        paths = np.concatenate([each.transpose(1, 0, 2) for each in states], axis=1)
+        return paths[:-1], paths[-1], np.concatenate(durations)
 
     def survey(self, states: np.ndarray) -> Survey:
         return Survey.of(self.run.trials, self.dynamics, states)
@@ -77,11 +82,14 @@ class _Pilot:
             self.run.crowd, self.rescued = replace(crowd, state=crowd.state[:, sources]), self.rescued + stuck.sum()
 
 
-def tune(run: PilotRun, dynamics: Dynamics, cold: bool) -> tuple[Dynamics, Remarks]:
-    """A ``cold`` crowd may be anywhere. Any other is spread over the mass, and every step leaves it so."""
+def tune(run: PilotRun, dynamics: Dynamics, cold: bool) -> tuple[Dynamics, Remarks, bool]:
+    """A ``cold`` crowd may be anywhere. Any other is spread over the mass, and every step leaves it so.
+
+    The last result is whether trajectories mix slowly.
+    """
     pilot = _Pilot(run, dynamics, math.inf if run.steps is None else run.crowd.step + run.steps)
     if not pilot.left:
-        return dynamics, Remarks()
+        return dynamics, Remarks(), False
     usual = np.abs(pilot.states).max(axis=1) + 1
     if cold:
         _leave_start(pilot)
@@ -93,7 +101,7 @@ def tune(run: PilotRun, dynamics: Dynamics, cold: bool) -> tuple[Dynamics, Remar
         pilot.walk(_most_draws(run.crowd), ROUNDS, trying=False)
     note = "In warm-up, walkers that lay far below the others' density and mass were moved beside them"
     notes = (f"{note} ({pilot.rescued} in all). The target may have minor modes.",) if pilot.rescued else ()
-    return pilot.dynamics, Remarks(problems=(problem,) if problem else (), notes=notes)
+    return pilot.dynamics, Remarks(problems=(problem,) if problem else (), notes=notes), pilot.slow
 
 
 def _most_draws(crowd: Crowd) -> int:
@@ -139,13 +147,15 @@ def _approach(pilot: _Pilot) -> None:
 def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
     """Returns the problem, if the walkers run away."""
     run, steps, before = pilot.run, FIRST_WINDOW, pilot.run.trials.ledger.evaluations
-    most, work = _most_draws(run.crowd), 0.0
+    most, work, in_vain = _most_draws(run.crowd), 0.0, 0
     for count in range(1, MOST_WINDOWS + 1):
         if pilot.left < 2 * ROUNDS:
             break
         longest = TRIED_LONGER * pilot.dynamics.longest / pilot.dynamics.step * pilot.dynamics.step_work
         affordable = max((MOST_WORK - work) / (longest * run.crowd.walkers), FIRST_WINDOW)
-        states, durations = pilot.walk(int(min(steps, most, affordable, pilot.left - ROUNDS)), ROUNDS, trying=True)
+        states, heights, durations = pilot.walk(
+            int(min(steps, most, affordable, pilot.left - ROUNDS)), ROUNDS, trying=True
+        )
         if problem := windows.runaway(run.trials.model.space, states[:, -1].T, usual):
             return problem
         old, survey = pilot.dynamics, pilot.survey(states)
@@ -157,9 +167,12 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         new = pilot.dynamics = survey.refit(replace(old, length=length).with_step(old.step), stuck)
         steady = length < STEADY * old.length or old.longest < old.length
         steady &= new.step < STEADY * old.step and not survey.drifting and not stuck.any()
-        if steady and travel.forgetful and steps >= SETTLING_WINDOW:
+        forgetful = travel.forgetful and forgets_energy(heights[:, ~stuck])
+        if steady and forgetful and steps >= SETTLING_WINDOW:
             break
-        if count >= FEWEST_WINDOWS and work > MOST_WORK:
+        in_vain += not forgetful and len(durations) == LONGEST_WINDOW and not survey.drifting
+        if in_vain == MOST_IN_VAIN or (count >= FEWEST_WINDOWS and work > MOST_WORK):
+            pilot.slow = not forgetful
             break
         steps *= 2 if steady or count % 2 == 0 else 1
     for _ in range(MOST_LAST_WINDOWS):
