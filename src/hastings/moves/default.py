@@ -12,6 +12,7 @@ import numpy as np
 from hastings.adaptation.adapter import Adapter, PilotRun, Tuning
 from hastings.adaptation.remarks import Remarks
 from hastings.compile.python import Function
+from hastings.diagnostics.strata import USUAL_ESS
 from hastings.engine.plan import Update
 from hastings.moves.base import ElementaryMove
 from hastings.moves.fitted.adapter import FitAdapter
@@ -34,7 +35,7 @@ MOST_BENT = 16
 POOR_RATE = 0.25
 """A fit whose independence proposals are accepted less often than this gives way to the gradient."""
 FIRST_REFITS = 2
-"""Of thin tails, before the gradient is tried. Most that refits can mend at all take no more."""
+"""Of slightly thin tails, before the gradient is tried. Most that refits can mend at all take no more."""
 SAFE_ESS = 10_000
 """Tails that would hold back a run of this ESS get the gradient's help."""
 MOST_REPEATS = 64
@@ -188,7 +189,8 @@ def _found_nothing_new(pilot: PilotRun, hamiltonian: HamiltonianAdapter, found: 
 def _mend_tails(pilot: PilotRun, site: Site, tails: Tails, remarks: Remarks) -> Adapter:
     """By a few refits; failing that, by trajectories beside the fitted move; failing that too, by many refits."""
     if pilot.steps is None:
-        tails = fit_tails(pilot, tails, FIRST_REFITS * (site.size <= MOST_BENT))
+        refits_are_quicker = site.size <= MOST_BENT and not tails.are_slow(USUAL_ESS)
+        tails = fit_tails(pilot, tails, FIRST_REFITS * refits_are_quicker)
         if tails.are_slow(SAFE_ESS) and pilot.gradient:
             hamiltonian = HamiltonianAdapter(site, cold=False).start(pilot)
             both = _Both(tails.bulk.fit, hamiltonian, {"repeats": _repeats(pilot, site, hamiltonian)})

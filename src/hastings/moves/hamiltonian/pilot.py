@@ -19,6 +19,8 @@ SLACK = 0.3
 """On the way to the mass, so much of the energy that a trajectory sheds may be error."""
 EARLY_STEPS, EARLY_WINDOW, MOST_EARLY_WINDOWS = 12, 4, 40
 FIRST_WINDOW, SETTLING_WINDOW, LONGEST_WINDOW = 12, 24, 192
+CHEAP_WINDOW, CHEAP_WORK = 96, 2e8
+"""Until it has taken so many cycles, warm-up goes on to a window this long. A short one may not see a funnel's neck."""
 ROUNDS = 4
 """In a window. The step is tuned after each."""
 WINDOW_NUMBERS, FEWEST_DRAWS = 2**22, 6
@@ -29,6 +31,8 @@ MOST_IN_VAIN = 2
 """It also gives up after so many of the longest windows, if the walkers have arrived and yet do not mix in them."""
 TRIED_SHORTEST, TRIED_LONGER = 0.1, 1.4
 """A window tries lengths from this share of its longest, which is so many times the best one so far."""
+FUNNEL_STEPS = 32
+"""The fewest steps of the longest trajectory in a funnel. The way down its neck is too seldom taken to set the length."""
 MOST_LAST_WINDOWS, STEADY_STEP = 4, 1.15
 """With the last metric, the step is tuned until it shrinks by less than this factor."""
 STEADY = 1.5
@@ -168,13 +172,15 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         steady = length < STEADY * old.length or old.longest < old.length
         steady &= new.step < STEADY * old.step and not survey.drifting and not stuck.any()
         forgetful = travel.forgetful and forgets_energy(heights[:, ~stuck])
-        if steady and forgetful and steps >= SETTLING_WINDOW:
+        if steady and forgetful and steps >= (CHEAP_WINDOW if work < CHEAP_WORK else SETTLING_WINDOW):
             break
         in_vain += not forgetful and len(durations) == LONGEST_WINDOW and not survey.drifting
         if in_vain == MOST_IN_VAIN or (count >= FEWEST_WINDOWS and work > MOST_WORK):
             pilot.slow = not forgetful
             break
         steps *= 2 if steady or count % 2 == 0 else 1
+    if (now := pilot.dynamics).metric.scaling:
+        pilot.dynamics = replace(now, length=max(now.length, FUNNEL_STEPS * now.step))
     for _ in range(MOST_LAST_WINDOWS):
         if not pilot.left:
             break
