@@ -92,9 +92,9 @@ def with_gradient(function, points, data):
 def gradients(quick):
     use_cores(1)
     cases = {name: (m.logp, near_the_mass(m, BLOCK), m.load()) for name, m in reference_posteriors(quick).items()}
-    from large import MODELS
+    from large import posteriors
 
-    for name, model in {} if quick else MODELS.items():
+    for name, model in {} if quick else posteriors().items():
         points = model.start + 0.05 * np.random.default_rng(1).normal(size=(BLOCK, len(model.start)))
         cases[name] = model.logp, points, tuple(model.data)
     with_gradient(lambda x: np.exp(x[0]), np.ones((1, 1)), ())()

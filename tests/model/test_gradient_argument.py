@@ -69,10 +69,18 @@ def test_jax_sees_few_shapes():
 
 
 @pytest.mark.parametrize("wrong", [lambda x: x, lambda x: 3 - 4 * x, lambda x: 0 * x])
-def test_a_wrong_gradient_is_named_and_biases_nothing(wrong):
-    with pytest.warns(UserWarning, match="looks wrong"):
+@pytest.mark.filterwarnings("ignore::hastings.SlowWarning")
+def test_a_wrong_gradient_is_named_and_left_out(wrong):
+    with pytest.warns(UserWarning, match="looks wrong.*without it"):
         run = sample(lambda x: -0.5 * (x**2).sum(axis=1), [0.0, 0.0], vectorized=True, gradient=wrong)
-    assert run.converged and any("looks wrong" in note for note in run.notes)
+    assert run.converged and run.gradient_evaluations < 100 and any("looks wrong" in note for note in run.notes)
+    assert_moments(run.draws, 0, 1)
+
+
+def test_a_rough_gradient_is_named_and_biases_nothing():
+    with pytest.warns(UserWarning, match="looks wrong.*still exact"):
+        run = sample(lambda x: -0.5 * (x**2).sum(axis=1), vectorized=True, gradient=lambda x: -0.9 * x, ess=50_000)
+    assert run.converged and run.gradient_evaluations > run.ess
     assert_moments(run.draws, 0, 1)
 
 

@@ -1,5 +1,6 @@
 """The default move's choice between the fitted move and the Hamiltonian move."""
 
+import generated_targets
 import hard_targets
 import numpy as np
 import pytest
@@ -89,3 +90,17 @@ def test_a_far_mode_with_next_to_no_mass_fails_no_large_model():
 def test_one_coordinate_of_300_that_levels_off():
     with pytest.warns(hs.ConvergenceWarning, match=r"x\[299\] runs away"):
         hs.sample(lambda x: np.logaddexp(-0.5 * x[-1] ** 2, -100) - 0.5 * np.sum(x[:-1] ** 2), np.zeros(300), seed=1)
+
+
+def test_a_hierarchy_whose_climbs_end_deep_in_its_neck():
+    _, case = generated_targets.generate(8)
+    run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=1)
+    assert run.converged and run.gradient_evaluations < 3e6
+    for quantity, truth in case.truths.values():
+        assert_mean(quantity(run.draws), truth)
+
+
+def test_heavy_tails_in_many_dimensions_get_the_fitted_move_too():
+    run = hs.sample(lambda x: -np.sum(np.log1p(x**2)), np.zeros(32), seed=1)
+    assert run.converged and "Fitted" in chosen(run)
+    assert_mean((np.abs(run.draws) > stats.cauchy.isf(0.005)).mean(axis=2), 0.01)

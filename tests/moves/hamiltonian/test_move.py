@@ -1,12 +1,14 @@
 """Whole runs, with the move's own warm-up."""
 
+import importlib
+
 import numpy as np
 import pytest
 from scipy import stats
 from support import assert_mean, assert_moments, hard_cases, reference_module
 
 import hastings as hs
-from hastings.moves.hamiltonian import survey
+from hastings.moves.hamiltonian import dynamics, survey
 
 unconverged = pytest.mark.filterwarnings("ignore::hastings.ConvergenceWarning")
 
@@ -100,6 +102,32 @@ def test_walkers_in_a_negligible_mode_are_rescued_and_those_in_a_wide_one_are_no
 @unconverged
 def test_an_improper_density_does_not_converge():
     assert not sample(lambda x: -0.5 * x[0] ** 2 + 0 * x[1], [0.0, 0.0], ess=1000, draws=200).converged
+
+
+def test_no_walker_is_left_on_the_step_that_it_starts_at():
+    run = sample(lambda x: normal(x) - np.sum(x > 0), np.zeros(14))
+    assert run.converged
+    assert_mean((run.draws > 0).mean(axis=2), 1 / (1 + np.e))
+
+
+def test_a_size_that_all_coordinates_share_has_its_tails():
+    run = sample(lambda x: -0.5 * (3 + 100) * np.log1p(np.sum(x**2) / 3), np.zeros(100))
+    assert run.converged
+    assert_mean((run.draws**2).mean(axis=2) > stats.f(100, 3).isf(0.05), 0.05)
+
+
+def test_the_budget_counts_the_gradients_that_were_made_and_not_those_planned(monkeypatch):
+    monkeypatch.setattr(dynamics, "mean_steps", lambda _: 1)
+    home = importlib.import_module("hastings.sampling.sample")
+    monkeypatch.setattr(home, "CALLS_FOR_EACH_EFFECTIVE_DRAW", {True: 2})
+    with pytest.warns(hs.ConvergenceWarning, match="reached its budget"):
+        run = sample(funnel, np.zeros(10), ess=100_000)
+    assert run.evaluations - run.warmup_evaluations < 1.1 * 2 * 100_000 * home.GRADIENTS_FOR_A_CALL
+
+
+def test_too_many_parameters_are_refused_before_any_call():
+    with pytest.raises(hs.HastingsError, match="250,001 parameters, and the limit is 250,000"):
+        sample(lambda x: 1 / 0, np.zeros(250_001))
 
 
 def test_a_block_beside_an_integer():

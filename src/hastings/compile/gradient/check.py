@@ -5,12 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 _STEPS = np.array([1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7])  # long ones beat a function's noise, short ones its curvature
-_TOLERANCE = 1e-3  # of the slope's typical size; an error that small would cost a trajectory next to nothing
+TOLERANCE = 1e-3  # of the slope's typical size; an error that small would cost a trajectory next to nothing
 _ROUNDING = 32 * np.finfo(float).eps
 
 
 def find_wrong_slope(
-    values: Callable[[np.ndarray], np.ndarray], points: np.ndarray, gradients: np.ndarray, scales: np.ndarray
+    values: Callable[[np.ndarray], np.ndarray],
+    points: np.ndarray,
+    gradients: np.ndarray,
+    scales: np.ndarray,
+    tolerance: float = TOLERANCE,
 ) -> str:
     """Describes how the gradients differ from differences of ``values``, or gives "" if they agree.
 
@@ -24,7 +28,7 @@ def find_wrong_slope(
         differences = (above - below) / (2 * _STEPS[:, None])
         slopes, sizes = (gradients * directions).sum(0), np.linalg.norm(gradients * directions, axis=0)
         errors = abs(differences - slopes)
-        close = np.isfinite(errors) & (errors <= _TOLERANCE * sizes + _ROUNDING * abs(above) / _STEPS[:, None])
+        close = np.isfinite(errors) & (errors <= tolerance * sizes + _ROUNDING * abs(above) / _STEPS[:, None])
     tried = np.isfinite(differences).any(0)
     wrong = tried & ~close.any(0)
     if 4 * wrong.sum() <= tried.sum():
