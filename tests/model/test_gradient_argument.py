@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 from saving import assert_same, normal, unconverged
-from scipy import integrate
+from scipy import special
 from support import assert_moments
 
 import hastings as hs
@@ -86,7 +86,7 @@ def test_a_rough_gradient_is_named_and_biases_nothing():
 
 def test_a_call_without_a_derivative_is_named_and_the_run_goes_on():
     def log_density(x):
-        return -integrate.quad(lambda t: t, 0, x[0])[0] - 0.5 * x[1] ** 2
+        return 1e-12 * special.struve(1, x[0]) - 0.5 * np.sum(x**2)
 
     with pytest.warns(hs.SlowWarning, match=r"no derivative, at test_gradient_argument.py:\d+"):
         run = sample(log_density, [0.5, 0.5])

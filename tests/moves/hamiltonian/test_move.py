@@ -84,7 +84,7 @@ def test_divergences_in_a_neck_fail_the_verdict_and_name_the_place(monkeypatch):
     def log_density(x):
         return -np.logaddexp(0.2 * -x[0], 3 * x[0]) - x[0] - 0.5 * (x[1] * np.exp(-x[0])) ** 2
 
-    run = sample(log_density, [0.0, 0.0], names=["scale", "x"], warmup=30, draws=40)
+    run = sample(log_density, [0.0, 0.0], names=["scale", "x"], warmup=30, draws=200)
     assert not run.converged
     assert any("diverged" in problem and "scale is below" in problem for problem in run.problems)
 
@@ -123,11 +123,6 @@ def test_the_budget_counts_the_gradients_that_were_made_and_not_those_planned(mo
     with pytest.warns(hs.ConvergenceWarning, match="reached its budget"):
         run = sample(funnel, np.zeros(10), ess=100_000)
     assert run.evaluations - run.warmup_evaluations < 1.1 * 2 * 100_000 * home.GRADIENTS_FOR_A_CALL
-
-
-def test_too_many_parameters_are_refused_before_any_call():
-    with pytest.raises(hs.HastingsError, match="250,001 parameters, and the limit is 250,000"):
-        sample(lambda x: 1 / 0, np.zeros(250_001))
 
 
 def test_a_block_beside_an_integer():

@@ -83,9 +83,10 @@ def climb(
         reach = np.where(better, 1.0, reach / SHRINKAGE)
         active &= (value - recent[0] > enough) & (reach > float(SHRINKAGE) ** -MOST_BACKTRACKS) & np.isfinite(factor)
         active &= value < goal
-    known = np.isfinite(factor) & (factor > 0)
+    gained = value - first > enough
+    known = np.isfinite(factor) & (factor > 0) & gained
     scales = np.sqrt(variances * np.median(factor[known])) if known.any() and history else widths
-    return np.where(value - first > enough, x, start), scales
+    return np.where(gained, x, start), scales
 
 
 def _direction(gradient: np.ndarray, history: deque[tuple], first: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ from hastings.moves.hamiltonian.survey import FITTED_WALKERS, Survey
 SLACK = 0.3
 """On the way to the mass, so much of the energy that a trajectory sheds may be error."""
 EARLY_STEPS, EARLY_WINDOW, MOST_EARLY_WINDOWS = 12, 4, 40
+SPREADING = 2.5
+"""A scale that grows by this factor in an early window was far too short, as a climb along a wall may leave it."""
 FIRST_WINDOW, SETTLING_WINDOW, LONGEST_WINDOW = 12, 24, 192
 CHEAP_WINDOW, CHEAP_WORK = 96, 2e8
 """Until it has taken so many cycles, warm-up goes on to a window this long. A short one may not see a funnel's neck."""
@@ -131,18 +133,19 @@ def _leave_start(pilot: _Pilot) -> None:
 
 
 def _approach(pilot: _Pilot) -> None:
-    """Short trajectories that need not keep their energy, until the log-density stops rising."""
+    """Short trajectories that need not keep their energy, until the log-density and the scales stop rising."""
     now, dim = pilot.dynamics, len(pilot.states)
     step = now.step / now.geometry.chart.site.size**0.25
     pilot.dynamics, calm = replace(now, slack=SLACK, step=step, length=EARLY_STEPS * step), 0
     for _ in range(MOST_EARLY_WINDOWS if now.gradient_work else 0):
         if pilot.left < 3 * EARLY_WINDOW or calm == 2 or pilot.left < pilot.run.crowd.step:
             break
-        before = pilot.run.crowd.state[dim]
+        before, scales = pilot.run.crowd.state[dim], pilot.dynamics.metric.scales
         survey = pilot.survey(pilot.walk(EARLY_WINDOW, EARLY_WINDOW, trying=False)[0])
         pilot.dynamics = survey.refit(pilot.dynamics)
         pilot.dynamics = replace(pilot.dynamics, length=EARLY_STEPS * pilot.dynamics.step)
-        calm = (calm + 1) * (abs(np.median(pilot.run.crowd.state[dim] - before)) < 1 + math.sqrt(dim) / 2)
+        level = abs(np.median(pilot.run.crowd.state[dim] - before)) < 1 + math.sqrt(dim) / 2
+        calm = (calm + 1) * (level and (pilot.dynamics.metric.scales < SPREADING * scales).all())
     pilot.dynamics = replace(
         pilot.dynamics, slack=0.0, length=max(now.length, pilot.dynamics.length / 2), shortest=SHORTEST
     )
