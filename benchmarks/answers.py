@@ -191,12 +191,13 @@ def drug_on_odeint(theta, t0, dose, volume, times, seen):
 
 
 def one_drug(on_odeint):
-    from large import DRUG
+    from large import reference_module
 
-    began, log_density = time.process_time(), drug_on_odeint if on_odeint else DRUG.logp
+    drug = reference_module().DRUG
+    began, log_density = time.process_time(), drug_on_odeint if on_odeint else drug.logp
     with warnings.catch_warnings(action="ignore"):
-        run = hs.sample(log_density, DRUG.start, DRUG.data, bounds=DRUG.bounds, seed=1, threads=1)
-    seconds, known = time.process_time() - began, DRUG.reference
+        run = hs.sample(log_density, drug.start, drug.data, bounds=drug.bounds, seed=1, threads=1)
+    seconds, known = time.process_time() - began, drug.reference
     errors = {j: np.hypot(hs.diagnostics.mcse_mean(run.draws[..., j]), known["mcse_mean"][j]) for j in (0, 3)}
     return (
         run.converged,

@@ -27,9 +27,9 @@ ERROR = 0.02
 
 
 def radon():
-    from large import MODELS
+    from large import posteriors
 
-    model = MODELS["radon"]
+    model = posteriors()["radon"]
     options = {"bounds": model.bounds, "evidence": 0.1}
     return targets.Case(model.logp, model.start, float(model.reference["log_evidence"]), model.data, options)
 

@@ -3,6 +3,7 @@
 rate    the smallest bulk ESS a second, as ArviZ judges it; also draws docs/images/peers.png
 wait    the time from a new process to 1,000 effective draws
 thrift  the calls that 1,000 effective draws cost from the naive start, beside emcee's
+large   the smallest ESS a second on the seven large posteriors, beside nutpie's; it is also a part of large.py
 
 It needs Python 3.12 or later and: pip install arviz emcee nutpie pymc
 docs/benchmarks.md says how each peer is set up.
@@ -225,5 +226,11 @@ def thrift(quick):
     row("Geometric mean", "", "", "", *(f"{ratio:.1f}" for ratio in geometric_means(ratios)))
 
 
+def large(quick):
+    from large import rate
+
+    rate(quick)
+
+
 if __name__ == "__main__":
-    main(__doc__, rate, wait, thrift)
+    main(__doc__, rate, wait, thrift, large)

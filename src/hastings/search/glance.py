@@ -104,13 +104,14 @@ def glance(surface: Surface, points: np.ndarray, rng: np.random.Generator, ascen
     if falloff.improper.any():
         return Glance(len(axes), falloff.improper, (), points[:0], points[:0])
     top, peaked, peaks = surface.log_density(base[None])[0], [], [points[:0]]
+    heights = top - surface.transforms.apply(base)[1]
     for some in np.array_split(axes, min(-(-len(axes) * _CALLS_EACH * dim // _BATCH_NUMBERS), len(axes))):
         grids = {j: first_grid(falloff.low[j], falloff.high[j], base[j], widths[j], 2, rng) for j in some.tolist()}
         for scan in scan_axes(surface.log_density, base, top, grids, surface.noise, 0):
             # A pole at a bound, such as a Gamma(1/2) prior has, is no peak once that bound is mapped away.
             log_slopes = surface.transforms.apply(along(base, scan.axis, scan.grid))[1][:, scan.axis]
             mapped = replace(scan, values=np.nan_to_num(scan.values - log_slopes, nan=-np.inf, neginf=-np.inf))
-            others = mapped.other_peaks(base[scan.axis], _DEEP_VALLEY + 4 * surface.noise)
+            others = mapped.other_peaks(base[scan.axis], _DEEP_VALLEY + 4 * surface.noise, heights[scan.axis])
             others = others[scan.values[others] > top - _FAINT_PEAK]
             if scan.rugged or len(others):
                 peaked.append(scan.axis)

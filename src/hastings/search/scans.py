@@ -31,12 +31,16 @@ class Scan:
     rugged: bool
     resolved: bool
 
-    def other_peaks(self, start: float, dip: float) -> np.ndarray:
-        """The places in the grid of the maxima that a valley so deep parts from ``start``, highest first."""
+    def other_peaks(self, start: float, dip: float, height: float = np.inf) -> np.ndarray:
+        """The places in the grid of the maxima that a valley so deep parts from ``start``, highest first.
+
+        A start that is no peak gives its ``height``, or the slope that it stands on would pass for a valley.
+        """
         values, middle = self.values, np.searchsorted(self.grid, start)
         lowest = np.minimum.accumulate(values[:middle][::-1])[::-1], np.minimum.accumulate(values[middle:])
         padded = np.concatenate([[-np.inf], values, [-np.inf]])
-        found = np.flatnonzero((values > padded[:-2]) & (values > padded[2:]) & (values > np.append(*lowest) + dip))
+        parted = np.minimum(values, height) > np.append(*lowest) + dip
+        found = np.flatnonzero((values > padded[:-2]) & (values > padded[2:]) & parted)
         return found[np.argsort(-values[found])]
 
 

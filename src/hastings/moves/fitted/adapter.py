@@ -38,8 +38,8 @@ class FitAdapter(Adapter):
     def start(self, pilot: PilotRun) -> Adapter:
         if self.site.size > MOST_DIMENSIONS:
             raise TooLargeError(
-                f"The fitted move, which is the default, holds a full covariance in at most {MOST_DIMENSIONS} "
-                f"dimensions, but has {self.site.size}. Use proposals.Langevin(gradient), or a Cycle over blocks."
+                f"The fitted move, which is the default without a gradient, works in at most {MOST_DIMENSIONS} "
+                f"dimensions, but has {self.site.size}. Let the function compile, give gradient=, or Cycle over blocks."
             )
         if not self.site.whole:
             found = pilot.searcher.find_modes(
