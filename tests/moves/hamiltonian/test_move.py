@@ -125,6 +125,22 @@ def test_the_budget_counts_the_gradients_that_were_made_and_not_those_planned(mo
     assert run.evaluations - run.warmup_evaluations < 1.1 * 2 * 100_000 * home.GRADIENTS_FOR_A_CALL
 
 
+def traded_off(x, prior_sd):
+    return -np.sum((x[0] + x[1:] - np.arange(149.0)) ** 2) - 0.5 * (x[0] / prior_sd) ** 2
+
+
+def test_a_level_that_only_a_vague_prior_parts_from_its_effects_takes_few_steps():
+    run = sample(traded_off, np.zeros(150), (1e4,))
+    assert run.converged and run.gradient_evaluations < 3e6
+    assert_moments(run.draws[..., 0], 0, 1e8)
+
+
+def test_a_level_that_nothing_parts_from_its_effects_soon_runs_away():
+    with pytest.warns(hs.ConvergenceWarning, match=r"x\[0\], .* run away"):
+        run = sample(traded_off, np.zeros(150), (np.inf,))
+    assert run.gradient_evaluations < 3e6
+
+
 def test_a_block_beside_an_integer():
     def log_density(x):
         return -0.5 * (x[1] - x[0]) ** 2 - 0.5 * (x[2] / 100) ** 2

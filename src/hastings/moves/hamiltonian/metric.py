@@ -5,7 +5,7 @@ C Cov(gradient) C = Cov(draws) (Seyboldt, Carlson and Carpenter, as in nutpie). 
 any points, however few, wherever they lie. Arrays of points are ``(size, n)``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,11 @@ OUTLIER = 3.0
 WORTHWHILE, CHANCE = 1.4, 3.0
 """A direction is kept if its variance is off by this factor, and by so many times what chance would do."""
 MOST_RANK = 48
+DOMINANT = 100.0
+"""A direction with more variance may account for most of every coordinate's, as where a level and its group's effects
+trade off. Scales are then also tried without it, since they would leave all the other directions stiff."""
+INVOLVED = 0.01
+"""A coordinate has a part in a direction if it has this share of the largest."""
 POWER_STEPS = 2
 RIDGE = 1e-14
 """As a share of the largest eigenvalue, so that one which is only rounding is not inverted."""
@@ -39,6 +44,12 @@ class Metric:
     def speeds(self) -> np.ndarray:
         """The standard deviation of each coordinate's velocity, where the local scales are 1."""
         return self.scales * np.sqrt(np.maximum(1 + self.directions**2 @ (self.variances - 1), RIDGE))
+
+    @property
+    def unresolved(self) -> np.ndarray:
+        """Marks the coordinates of any direction so wide that rounding is about to hide the others."""
+        parts = np.abs(self.directions[:, self.variances > 0.1 / RIDGE])
+        return (parts > INVOLVED * parts.max(axis=0)).any(axis=1)
 
     def log_volume(self, positions: np.ndarray) -> np.ndarray:
         """Half the log determinant of the covariance at each point."""
@@ -72,14 +83,27 @@ def fit_metric(
     weights = np.minimum(_tempered(x), _tempered(g))
     x *= weights
     g *= weights
-    factors = _scales(_squares(x, 1) / (weights @ weights), _squares(g, 1) / (weights @ weights), np.ones(len(old)))
-    x /= factors[:, None] * np.sqrt(weights @ weights)
-    g *= factors[:, None] / np.sqrt(weights @ weights)
+    x /= np.sqrt(weights @ weights)
+    g /= np.sqrt(weights @ weights)
     free = np.setdiff1d(np.arange(len(x)), scaling.drivers) if scaling else slice(None)
+    metric, mismatch = _fit(x, g, _squares(x, 1), free)
+    if (dominant := metric.directions[:, metric.variances > DOMINANT]).size:
+        unit = metric.scales[:, None]
+        rest = x - (unit * dominant) @ ((dominant / unit).T @ x)
+        metric = min((metric, mismatch), _fit(x, g, _squares(rest, 1), free), key=lambda fit: fit[1])[0]
+    return replace(metric, scales=rough * metric.scales, scaling=scaling)
+
+
+def _fit(x: np.ndarray, g: np.ndarray, spreads: np.ndarray, free: np.ndarray | slice) -> tuple[Metric, float]:
+    """With scales that suit these variances of the draws. The mismatch is about the squared steps of a trajectory."""
+    scales = _scales(spreads, _squares(g, 1), np.ones(len(x)))
+    x, g = x / scales[:, None], g * scales[:, None]
     within, variances = _low_rank(x[free], g[free])
     directions = np.zeros((len(x), len(variances)))
     directions[free] = within
-    return Metric(rough * factors, directions, variances, scaling)
+    width = _squares(x, 1).sum() + (1 / variances - 1) @ _squares(directions.T @ x, 1)
+    stiffness = _squares(g, 1).sum() + (variances - 1) @ _squares(directions.T @ g, 1)
+    return Metric(scales, directions, variances), width * stiffness
 
 
 def _scales(of_draws: np.ndarray, of_gradients: np.ndarray, old: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from hastings.moves.hamiltonian.kernel import duration
 from hastings.moves.hamiltonian.metric import Metric
 from hastings.moves.hamiltonian.pace import Travel, forgets_energy, step_factor
 from hastings.moves.hamiltonian.survey import FITTED_WALKERS, Survey
+from hastings.search.rays import list_names
 
 SLACK = 0.3
 """On the way to the mass, so much of the energy that a trajectory sheds may be error."""
@@ -34,7 +35,7 @@ MOST_IN_VAIN = 2
 TRIED_SHORTEST, TRIED_LONGER = 0.1, 1.4
 """A window tries lengths from this share of its longest, which is so many times the best one so far."""
 FUNNEL_STEPS = 32
-"""The fewest steps of the longest trajectory in a funnel. The way down its neck is too seldom taken to set the length."""
+"""The fewest steps of the longest trajectory in a funnel, whose neck is entered too seldom to set the length."""
 MOST_LAST_WINDOWS, STEADY_STEP = 4, 1.15
 """With the last metric, the step is tuned until it shrinks by less than this factor."""
 STEADY = 1.5
@@ -172,6 +173,9 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         travel = Travel.of(survey.paths[:, :, ~stuck][:, :, :FITTED_WALKERS])
         length = travel.best_length(durations, old)
         new = pilot.dynamics = survey.refit(replace(old, length=length).with_step(old.step), stuck)
+        if (ridge := new.metric.unresolved).any():
+            pilot.dynamics = old
+            return _describe_ridge(list_names(new.geometry.chart.space, ridge))
         steady = length < STEADY * old.length or old.longest < old.length
         steady &= new.step < STEADY * old.step and not survey.drifting and not stuck.any()
         forgetful = travel.forgetful and forgets_energy(heights[:, ~stuck])
@@ -192,3 +196,10 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         if pilot.dynamics.step > step / STEADY_STEP:
             break
     return None
+
+
+def _describe_ridge(names: str) -> str:
+    return (
+        f"{names} run away along a ridge that is millions of times as long as it is wide: the data fix only a "
+        "combination of them. Give them a proper prior that is less vague, or fix one of them."
+    )
