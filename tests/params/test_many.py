@@ -146,11 +146,20 @@ def test_counts_with_nothing_between_them_are_weighed():
     assert_mean(run["s"]["count"] == 6, special.expit(1))
 
 
-def test_a_count_that_the_data_pin_converges_by_tempering():
+def test_a_count_that_the_data_pin_converges():
     def log_likelihood(p):
         return -0.5 * ((np.sum(p["s"]["a"]) - 2.2) / 0.05) ** 2
 
     run = hs.sample(log_likelihood, {"s": params.Many({"a": stats.uniform(1, 0.2)}, stats.poisson(3), 8)}, **QUICK)
+    assert run.converged and (run["s"]["count"] == 2).all() and not run.ladder
+
+
+def test_a_count_that_is_certain_on_a_ladder_needs_many_round_trips():
+    def log_likelihood(p):
+        return -0.5 * ((np.sum(p["s"]["a"]) - 2.2) / 0.05) ** 2
+
+    init = {"s": params.Many({"a": stats.uniform(1, 0.2)}, stats.poisson(3), 8)}
+    run = hs.sample(log_likelihood, init, move=moves.Tempering(), **QUICK)
     assert run.converged and (run["s"]["count"] == 2).all() and run.ladder.round_trips >= 300
 
 

@@ -25,7 +25,8 @@ CROWDED_SHARE = 0.01
 def for_sets(verdict: Verdict, run: Draws) -> Verdict:
     """With the log-density judged too. A count need not change only if the target is shown to pin it.
 
-    That takes a ladder on whose hottest rung the count moves freely, and many round trips that bring one count back.
+    Either warm-up forced walkers from it and they all came back, or many round trips of a ladder bring it back from a
+    rung where it moves freely.
     """
     if not run.layout or not run.layout.sets:
         return verdict
@@ -34,13 +35,14 @@ def for_sets(verdict: Verdict, run: Draws) -> Verdict:
     verdict = replace(verdict, examinations=verdict.examinations | {LOG_DENSITY: found})
     verdict = excused(verdict, [LOG_DENSITY], lambda _: values)
     trips, free = run.facts.ladder.round_trips if run.facts.ladder else 0, learnt(run.facts, "free counts") or ()
+    pinned = learnt(run.facts, "pinned counts") or ()
     for each in run.layout.sets:
         (name,) = each.column_names
         if each.low == each.high:
             verdict = excused(verdict, [name], run.column)
-        elif name in free and (counts := run.column(name)).size and np.mean(counts == np.median(counts)) >= USUAL_SHARE:
+        elif name in (*free, *pinned) and _is_usual(run.column(name)):
             verdict = excused(verdict, [name], run.column)
-            if trips < CERTAIN_TRIPS:
+            if name not in pinned and trips < CERTAIN_TRIPS:
                 detail = f"{name} hardly changes, and to trust that takes {CERTAIN_TRIPS} round trips, not {trips}"
                 problem = Problem("ladder", detail, min(4, CERTAIN_TRIPS / max(trips, 1)))
                 verdict = replace(verdict, shared=(*verdict.shared, problem))
@@ -49,6 +51,10 @@ def for_sets(verdict: Verdict, run: Draws) -> Verdict:
             stuck = Problem("constant", detail, math.inf if len(values) >= PATIENCE else 4)
             verdict = replace(verdict, examinations=verdict.examinations | {name: replace(own, problems=(stuck,))})
     return verdict
+
+
+def _is_usual(counts: np.ndarray) -> bool:
+    return bool(counts.size and np.mean(counts == np.median(counts)) >= USUAL_SHARE)
 
 
 def crowded(run: Draws) -> list[str]:

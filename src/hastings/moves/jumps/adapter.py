@@ -79,7 +79,11 @@ class JumpAdapter(Adapter):
         if not searches or draws is None:
             return adapter
         assert adapter.rung
-        if (strays := valleys.scout(walks, adapter.rung, draws)).size:
+        scouted = valleys.scout(walks, adapter.rung, draws)
+        if not (strays := scouted.strays).size and scouted.pinned and _mixes(walks, rung.menu, draws, scouted.pinned):
+            names = [rung.menu.groups[g].name for g in scouted.pinned]
+            return replace(adapter, mixes=True, remarks=Remarks(facts={"pinned counts": names}))
+        if strays.size:
             adopted, state = np.arange(0, pilot.crowd.walkers, SET_APART), pilot.crowd.state.copy()
             state[:, adopted] = strays[:, np.arange(len(adopted)) % strays.shape[1]]
             pilot.crowd = replace(pilot.crowd, state=state, step=first)
@@ -98,7 +102,7 @@ class JumpAdapter(Adapter):
             rung, draws = walks.tune(walks.tune(rung, steps // 8, 4, FINAL_CARE)[0], steps, 1, FINAL_CARE)
             if problem := windows.runaway(self.site.space, walks.points(draws), usual):
                 return replace(self, rung=rung, remarks=self.remarks + Remarks((problem,))), None
-            if mixes := _mixes(rung.menu, draws[:, : self.site.space.dim + 1]):
+            if mixes := _mixes(walks, rung.menu, draws):
                 break
             still = any(not np.ptp(draws[:, each.count_at]) for each in rung.menu.sets.values() if each.can_jump)
             if steps >= LONG_WINDOW and (still or valleys.find_valleys(walks, rung.menu, draws)):
@@ -181,16 +185,18 @@ def _search(walks: Walks, rung: Rung) -> Rung:
     return rung
 
 
-def _mixes(menu: Menu, draws: np.ndarray) -> bool:
-    """Whether every count does, and the walkers lie in one mode. ``draws`` end with the log-density's row.
+def _mixes(walks: Walks, menu: Menu, draws: np.ndarray, pinned: tuple[int, ...] = ()) -> bool:
+    """Whether every count does that is not pinned, and the walkers lie in one mode.
 
     Other quantities may be slow, since a ladder would not cure that. A set is known by sums over its components.
     """
-    points, shape = windows.points(draws[:, :-1]), draws.shape[::2]
-    counts = [group.counts(points).reshape(shape) for group in menu.sets.values() if group.can_jump]
+    points, shape = walks.points(draws), draws.shape[::2]
+    counts = [
+        group.counts(points).reshape(shape) for g, group in menu.sets.items() if group.can_jump and g not in pinned
+    ]
     if any(np.count_nonzero(np.diff(each, axis=0)) < FEWEST_CHANGES for each in counts):
         return False
-    series = [*counts, draws[:, -1]]
+    series = [*counts, draws[:, points.shape[1]]]
     for group in menu.groups:
         for field, values in zip(group.fields, group.components(points), strict=True):
             tamed = np.arctan(field.law(values)[0])

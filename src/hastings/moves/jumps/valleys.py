@@ -3,6 +3,8 @@
 Heat does not reveal these, since the smaller model wins on every hot rung. So scouts are pushed to the largest and the
 smallest counts, and let go. If some come to rest on the way back, the run gets a second replica whose counts are
 weighted to be equally common across the valley (Berg and Neuhaus, 1992), and the cold one swaps with that.
+
+Scouts that are forced from a count that never changes, and all come back, show that the target pins it.
 """
 
 from collections.abc import Mapping
@@ -21,10 +23,15 @@ BETA = 0.95
 SCOUTS = {True: 12, False: 6}
 PUSHES = (2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
 """In log units for each component, one after another until the scouts have arrived."""
+FORCES = tuple(8.0**power for power in range(3, 9))
+"""The same, for as long as they have not even left a certain count."""
 FARTHEST, UNLIKELY = 32, 50.0
 """They go at most so many counts beyond the walkers, and to none whose prior is so many log units below the best."""
-RELEASES = 8
-"""Rounds in which they may come home."""
+RELEASES = {False: 16, True: 96}
+"""Rounds in which they may come home, by whether that is one certain count."""
+CERTAIN_SHARE, LOST = 0.97, 20.0
+"""A count is certain if it has so many of the draws, and most of each walker's. A scout that fits worse by so much
+says nothing against it."""
 LEAST_GAIN = 2.0
 """More components can weigh as much only if they fit better by this. Otherwise leaps would reach them."""
 OCCAM = 8.0
@@ -51,6 +58,7 @@ class Home:
     high: int
     usual: int
     merit: float
+    is_certain: bool
 
     @staticmethod
     def of(walks: Walks, menu: Menu, group: Group, draws: np.ndarray) -> "Home":
@@ -58,7 +66,12 @@ class Home:
         seen = np.bincount(counts.ravel() + 1, minlength=group.most + 3)
         gaps, usual = np.flatnonzero(seen == 0) - 1, int(seen.argmax()) - 1
         low, high = int(gaps[gaps < usual][-1]) + 1, int(gaps[gaps > usual][0]) - 1
-        return Home(low, high, usual, float(np.mean(_merits(walks, menu, draws)[(counts >= low) & (counts <= high)])))
+        merit = float(np.mean(_merits(walks, menu, draws)[(counts >= low) & (counts <= high)]))
+        shares = np.mean(counts == usual, axis=0)
+        return Home(low, high, usual, merit, bool(shares.mean() >= CERTAIN_SHARE and shares.min() > 0.5))
+
+    def holds(self, counts: np.ndarray) -> np.ndarray:
+        return counts == self.usual if self.is_certain else self.is_near(counts)
 
     def is_near(self, counts: np.ndarray) -> np.ndarray:
         return (counts >= self.low - 1) & (counts <= self.high + 1)
@@ -86,40 +99,56 @@ def weighted(rung: Rung, menu: Menu, log_weights: Mapping[int, np.ndarray]) -> R
     return replace(rung, menu=replace(menu, groups=tuple(groups)), beta=BETA)
 
 
-def scout(walks: Walks, rung: Rung, draws: np.ndarray) -> np.ndarray:
-    """From the walkers' last ``draws``, the ``(rows, n)`` states of any scouts that stayed beyond a valley."""
-    pilot, crowd, found = walks.pilot, walks.pilot.crowd, [walks.pilot.crowd.state[:, :0]]
+@dataclass(frozen=True, eq=False)
+class Scouted:
+    strays: np.ndarray
+    """The ``(rows, n)`` states of any scouts that stayed beyond a valley."""
+    pinned: tuple[int, ...]
+    """The sets whose count hardly changed, and to which the scouts came back when they were forced from it."""
+
+
+def scout(walks: Walks, rung: Rung, draws: np.ndarray) -> Scouted:
+    """``draws`` are the walkers' last."""
+    pilot, crowd, menu, strays, pinned = walks.pilot, walks.pilot.crowd, rung.menu, [walks.pilot.crowd.state[:, :0]], []
     pilot.trials.stage = "searching for components"
-    for g, group in rung.menu.sets.items():
+    for g, group in menu.sets.items():
         assert group.log_chances is not None
-        home, counts = Home.of(walks, rung.menu, group, draws), np.arange(group.most + 1)
+        home, counts = Home.of(walks, menu, group, draws), np.arange(group.most + 1)
         allowed = (group.log_chances > group.log_chances.max() - UNLIKELY) | home.is_near(counts)
         allowed &= (np.abs(counts - counts.clip(home.low, home.high)) <= FARTHEST) & (group.log_chances > -np.inf)
+        returned = lingered = 0
         for end in counts[allowed][[0, -1]].tolist():
-            if not home.is_near(np.array(end)):
+            if not home.holds(np.array(end)):
                 pilot.crowd = Crowd.seeded(crowd.state[:, : SCOUTS[walks.compiled]], pilot.rng)
-                found.append(_there_and_back(walks, rung, g, home, end))
+                left, away, last = _there_and_back(walks, rung, g, home, end)
+                strays.append(pilot.crowd.state[:, [w for w in home.strays(walks, menu, group, last) if away[w]]])
+                returned += np.sum(left & ~away)
+                lingered += np.sum(away & (_merits(walks, menu, last).mean(axis=0) > home.merit - LOST))
+        if home.is_certain and not lingered and returned >= SCOUTS[walks.compiled] / 2:
+            pinned.append(g)
     pilot.crowd = crowd
-    return np.hstack(found)
+    return Scouted(np.hstack(strays), tuple(pinned))
 
 
-def _there_and_back(walks: Walks, rung: Rung, g: int, home: Home, end: int) -> np.ndarray:
+def _there_and_back(walks: Walks, rung: Rung, g: int, home: Home, end: int) -> tuple[np.ndarray, ...]:
+    """Which scouts left home, which of them are still away, and their last draws."""
     pilot, menu, steps, own = walks.pilot, rung.menu, STAGE_STEPS[walks.compiled], rung
     group, way = menu.groups[g], np.sign(end - home.usual)
-    for push in PUSHES:
+    for push in PUSHES + FORCES * home.is_certain:
         toward = -push * np.abs(np.arange(group.most + 1) - end)
         own = walks.tune(weighted(own, menu, {g: toward}), steps, 1)[0]
-        if np.median(way * (group.counts(pilot.points) - end)) >= 0:
+        if np.median(way * (group.counts(pilot.points) - (end if push < PUSHES[-1] else home.usual + way))) >= 0:
             break
-    own = walks.tune(own, steps, 1)[0]
-    away = np.ones(pilot.crowd.walkers, bool)
-    for _ in range(RELEASES):  # with the walkers' own tuning too, which knows the components that a scout has lost
-        for each in (rung, replace(own, menu=menu, beta=1.0)):
-            own, draws = walks.tune(each, steps, 1, care=0)
-            away &= ~home.is_near(draws[:, group.count_at]).any(axis=0)
-            if not away.any():
-                return pilot.crowd.state[:, :0]
-    return pilot.crowd.state[:, [w for w in home.strays(walks, menu, group, draws) if away[w]]]
+    own, draws = walks.tune(own, steps, 1)
+    left = ~home.holds(group.counts(pilot.points))
+    away = left.copy()
+    for turn in range(RELEASES[home.is_certain]):
+        if not away.any():
+            break
+        # Every other turn is with the walkers' own tuning, which knows the components that a scout has lost.
+        own, draws = walks.tune(replace(own, menu=menu, beta=1.0) if turn % 2 else rung, steps, 1, care=0)
+        away &= ~home.holds(draws[:, group.count_at]).any(axis=0)
+    return left, away, draws
 
 
 def find_valleys(walks: Walks, menu: Menu, draws: np.ndarray) -> tuple[Valley, ...]:
