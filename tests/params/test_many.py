@@ -122,7 +122,8 @@ def hierarchy(p):
 
 
 def draw_mean(rng, p):
-    return rng.normal(np.sum(p["s"]["a"]) / (1 + len(p["s"]["a"])), (1 + len(p["s"]["a"])) ** -0.5)
+    precision = 1 + len(p["s"]["a"])
+    return {"s": p["s"], "m": rng.normal(np.sum(p["s"]["a"]) / precision, precision**-0.5)}
 
 
 @pytest.mark.parametrize(
@@ -269,6 +270,15 @@ NORMAL, POISSON = {"a": stats.norm()}, stats.poisson(2)
 def test_bad_input_names_the_parameter(given, message):
     with pytest.raises(InputError, match=f"'lines'.*{message}"):
         hs.sample(lambda p: 0.0, {"lines": given})
+
+
+def test_a_missing_field_and_what_needs_a_fixed_size_are_named():
+    init = {"lines": params.Many(NORMAL, POISSON, 3)}
+    with pytest.raises(InputError, match="'count' of 'lines'.*fields are a,"):
+        hs.sample(lambda p: p["lines"]["count"], init)
+    for call in (hs.gradient, hs.anneal):
+        with pytest.raises(InputError, match="'lines'.*size is unknown"):
+            call(lambda p: 0.0, init)
 
 
 def test_a_move_that_cannot_change_the_count_is_refused():

@@ -70,6 +70,8 @@ def default_move(init: Any, bounds: Any, seed: int) -> Move:
     else:
         space, start, _ = read_start(init, bounds, None, ())
         variables = [Variable(name) for name in space.names]
+    if sets := [each.name for each in variables if each.hidden]:
+        raise InputError(f"anneal cannot take {sets[0]!r}, whose size is unknown. Use sample, and read run.best.")
     spans = space.high - space.low
     if space.region is not None:
         spans = np.where(np.isfinite(spans), spans, np.ptp(space.region, axis=0))

@@ -35,6 +35,10 @@ def gradient(
         return flat.gradient(log_density, example, args, kwargs=kwargs)
     space, starts = read_named(example, None, None, 0)
     assert space.layout
+    if sets := space.layout.sets:
+        raise InputError(
+            f"{sets[0].name!r} has no gradient, since its size is unknown. Give arrays of one size instead."
+        )
     plain = (v if isinstance(v, Constant | Integers) else Variable(v.name, v.shape) for v in space.layout.variables)
     layout = Layout(tuple(plain))
     start = _flatten(layout, space.layout.point(starts[0]))

@@ -52,9 +52,20 @@ class _Watched(dict[str, Any]):
     def __init__(self, point: dict[str, Any], layout: Layout) -> None:
         super().__init__(point)
         self._layout = layout
+        self.update({each.name: _WatchedFields(each.name, point[each.name]) for each in layout.sets})
 
     def __missing__(self, key: Any) -> Any:
         raise InputError(f"The function reads {key!r}, {self._layout.unknown(key)}") from None
+
+
+class _WatchedFields(dict[str, Any]):
+    def __init__(self, name: str, fields: dict[str, Any]) -> None:
+        super().__init__(fields)
+        self._name = name
+
+    def __missing__(self, key: Any) -> Any:
+        names = f"The fields are {', '.join(self)}, and the count is the length of any of them."
+        raise InputError(f"The function reads {key!r} of {self._name!r}, which has no such field. {names}") from None
 
 
 @dataclass(frozen=True, eq=False)

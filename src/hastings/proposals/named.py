@@ -17,6 +17,13 @@ def seeing_point(function: Callable[..., Any], layout: Layout) -> Callable[..., 
     return lambda x, /, *args, **kwargs: function(layout.point(x), *args, **kwargs)
 
 
+def _is_same(value: Any, old: Any) -> bool:
+    """A set's value is a dict of arrays."""
+    if isinstance(old, Mapping):
+        return isinstance(value, Mapping) and set(value) == set(old) and all(_is_same(value[k], old[k]) for k in old)
+    return np.array_equal(value, old)
+
+
 @dataclass(frozen=True, eq=False)
 class NamedBlock:
     """The coordinates ``on``, as the user's functions write them: by a dict, or without one if that is clear."""
@@ -52,7 +59,7 @@ class NamedBlock:
 
     def _changed(self, variable: Variable, result: dict[str, Any], x: np.ndarray) -> np.ndarray:
         old = x[self.layout.places[variable.name]]
-        if variable.name not in result:
+        if variable.name not in result or variable.hidden:
             return old
         new = np.reshape(result[variable.name], variable.shape)
         # A value that is handed back as it came must keep its coordinates to the last bit.
@@ -81,7 +88,7 @@ class NamedBlock:
         for name, value in (result if isinstance(result, Mapping) else {self.variables[0].name: result}).items():
             if name not in point:
                 raise InputError(f"{role} returned {name!r}, {self.layout.unknown(name)}")
-            if name not in moved and not np.array_equal(value, point[name]):
+            if name not in moved and not _is_same(value, point[name]):
                 raise InputError(f"{role} changed {name!r}, which is fixed or is not in its on=.")
             if name in moved and np.size(value) != np.size(point[name]):
                 raise InputError(f"{role} gave {name!r} the shape {np.shape(value)}, not {moved[name].shape}.")
