@@ -41,6 +41,9 @@ _REMEMBERED = 48
 """Points of a scatter for each coordinate, from which ``landmarks.py`` chooses. A scan keeps half as many."""
 _RANKED, _FEWEST_SCANS = 6, 6
 """A rugged density is covered once the later half of its scans has added nothing to so many of its highest peaks."""
+_RIVAL_SHARE = 0.1
+"""Of the way from the last of those up to the first. Peaks of noise, far below a signal, displace each other without
+end. So when the calls run out, a new peak that rose less than this does not count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -302,14 +305,15 @@ class _Search:
         """Scan the rugged axes again through other peaks, since a peak shows only where the rest, such as a phase,
         suit it. Returns them if the calls run out first."""
         surface, atlas, axes = self.surface, self.atlas, [scan.axis for scan in rugged]
-        scale, bases, last_news = np.where(np.isin(range(self.dim), axes), np.inf, peak.widths), [peak], 1
+        scale, bases = np.where(np.isin(range(self.dim), axes), np.inf, peak.widths), [peak]
+        last_news = last_rival = 1
         while (
             rugged
             and len(bases) < max(_FEWEST_SCANS, 2 * last_news)
             and peak.mode in {each.mode for each in atlas.modes()}
         ):
             if self.rugged_calls < sum(len(scan.grid) for scan in rugged):
-                return axes
+                return axes if len(bases) < max(_FEWEST_SCANS, 2 * last_rival) else []
             before, calls, others = atlas.highest(_RANKED), surface.calls, atlas.highest(MOST_MODES)
             gaps = [min(np.sum(((other.place - base.place) / scale) ** 2) for base in bases) for other in others]
             bases.append(others[int(np.argmax(gaps))])
@@ -317,8 +321,10 @@ class _Search:
             again = [replace(scan, values=surface.log_density(along(point, scan.axis, scan.grid))) for scan in rugged]
             self._climb_from_scans(bases[-1], again)
             self.rugged_calls -= surface.calls - calls
-            if any(not any(new.is_beside(old) for old in before) for new in atlas.highest(_RANKED)):
-                last_news = len(bases)
+            if news := [new for new in atlas.highest(_RANKED) if not any(new.is_beside(old) for old in before)]:
+                last_news, floor, top = len(bases), before[-1].height, before[0].height
+                if len(before) < _RANKED or news[0].height > floor + _RIVAL_SHARE * (top - floor):
+                    last_rival = last_news
         return []
 
     def _climb_from_scans(self, base: Peak, scans: list[Scan]) -> None:
