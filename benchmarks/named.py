@@ -47,7 +47,7 @@ def timed(*args, **options):
     return run, time.process_time() - began
 
 
-def posteriors(seeds=3):
+def posteriors(seeds=5):
     for key, (function, priors) in NAMED.items():
         model = next(model for name, model in MODELS.items() if key in name)
         data, exact, seconds, worst = model.load(), model.reference()["parameters"], [], 0.0

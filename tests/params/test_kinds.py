@@ -146,3 +146,19 @@ def test_any_of_scipys_newer_random_variables_is_a_prior():
     run = hs.sample(lambda p: 0.0, {"a": law, "b": params.Real(prior=law, high=2)}, seed=1, search=0.1)
     assert_moments(run["a"], *stats.truncnorm(1, 4).stats())
     assert_moments(run["b"], *stats.truncnorm(1, 2).stats())
+
+
+def test_shares_sum_to_one_far_from_the_mass():
+    layout = read_named({"w": params.Simplex(4)}, None, None, 0)[0].layout
+    shares = layout.point(np.array([[2.78, 1e6, 0.0], [1.0, 700.0, -3.0], [-1e9, 0.5, 1e9]]))["w"]
+    assert np.abs(shares.sum(axis=1) - 1).max() < 1e-15  # SciPy's multinomial allows about twice this
+
+
+def test_the_search_does_not_ask_scipy_about_each_singular_correlation():
+    y = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.99], [0.99, 1]], 25)
+    function = lambda p: stats.multivariate_normal.logpdf(y, np.zeros(2), p["R"]).sum()  # noqa: E731
+    run = hs.sample(function, {"R": params.Correlation(2)}, seed=1, threads=1, search=0.1)
+    r, (xx, yy) = np.linspace(-1, 1, 20_001)[1:-1], (y**2).sum(axis=0)
+    law = special.softmax(-12.5 * np.log(1 - r**2) - (xx + yy - 2 * r * (y[:, 0] @ y[:, 1])) / (2 * (1 - r**2)))
+    assert_mean(run["R[0,1]"], law @ r)
+    assert not run.notes

@@ -248,8 +248,8 @@ def wrap(x: Any, low: Any, period: float) -> Any:
 
 def log_shares(x: np.ndarray) -> np.ndarray:
     """Logs throughout, since a sparse Dirichlet law gives much of its mass to shares that 1 - share would lose."""
-    left = np.cumsum(-np.logaddexp(0.0, x), axis=-1)
-    return np.concatenate([left + x, left[..., -1:]], axis=-1)
+    left, taken = np.cumsum(-np.logaddexp(0.0, x), axis=-1), -np.logaddexp(0.0, -x)  # left + x would cancel
+    return np.concatenate([taken[..., :1], left[..., :-1] + taken[..., 1:], left[..., -1:]], axis=-1)
 
 
 def log_sech2(x: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hastings.compile.library.budget import spend
+from hastings.compile.library.budget import leave_long_work_to_python, spend
 from hastings.compile.library.calls import call
 from hastings.compile.library.rules import known, leave_to_python, primitive, require, rewrite, unsupported
 from hastings.compile.symbolic import objects
@@ -208,6 +208,12 @@ def _summed_cdf(law: Any, x: Any, *shapes: Any) -> Any:
     return np.vectorize(total, [float])(np.floor(x), *shapes)
 
 
+@rewrite()
+def _leave_singular(allowed: Any) -> None:
+    """A search meets such matrices by the ten thousand, and SciPy takes a millisecond to refuse each."""
+    leave_to_python() if allowed else leave_long_work_to_python()
+
+
 class _Normal:
     """A multivariate normal law. A known covariance is factorised by SciPy, once."""
 
@@ -225,8 +231,10 @@ class _Normal:
             try:
                 root = np.linalg.cholesky(cov if np.ndim(cov) == 2 else np.eye(size) * cov)
             except np.linalg.LinAlgError:
-                leave_to_python()  # SciPy may allow it, or raise either of two errors
+                _leave_singular(allow_singular)  # SciPy may allow it, or raise either of two errors
             if len(root) != size or not np.min(np.diagonal(root)) ** 2 > 1e-9 * np.sum(root**2):
+                if np.min(np.diagonal(root)) ** 2 < 1e-10 * np.mean(np.sum(root**2, axis=1)):
+                    _leave_singular(allow_singular)  # below SciPy's cutoff for certain
                 leave_to_python()  # SciPy may count it as singular
             self.whiten = lambda rows: solve_triangular(root, rows.T, lower=True, check_finite=False).T
             self.log_det = 2 * np.sum(np.log(np.diagonal(root)))

@@ -178,11 +178,17 @@ def _reduce_in_turn(ufunc: np.ufunc, array: Any, axis: Any, keepdims: bool) -> A
 def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -> Any:
     require(not _is_series(array), "a ufunc's accumulate of a Series")
     array = np.asarray(array, dtype)
-    result = np.array(array, ufunc.accumulate(np.ones(1, array.dtype), dtype=dtype).dtype)
+    result = _to_write(np.array(array, ufunc.accumulate(np.ones(1, array.dtype), dtype=dtype).dtype))
     rows = np.swapaxes(result, axis, 0)
     for k in range(1, len(rows)):
         rows[k] = ufunc(rows[k - 1], rows[k])
     return result
+
+
+@primitive()
+def _to_write(array: Any) -> Any:
+    """Give a new array its memory at once. To learn that from its first write would cost a whole further pass."""
+    return arrays.copy(array) if isinstance(array, arrays.Array) and dtype_of(array) == np.float64 else array
 
 
 _is_series = primitive()(lambda value: is_series(value))
