@@ -56,7 +56,7 @@ def test_results_have_names_and_shapes(run, tmp_path):
     assert np.allclose(run.derive("odds", lambda p: p["kappa"] * p["w"][2]), 6 * run["w[2]"])
     assert len(run.plot("marginal", "w").axes) == 3
     write_csv(run, tmp_path / "draws.csv")
-    assert next(csv.reader((tmp_path / "draws.csv").read_text().splitlines()))[2:-1] == run.names
+    assert next(csv.reader((tmp_path / "draws.csv").read_text().splitlines()))[2:-1] == [*run.names, "odds"]
 
 
 def test_arviz_gets_real_dimensions(run):
@@ -94,8 +94,10 @@ def test_no_call_lies_outside_the_priors_and_every_call_is_counted():
         return 0.0 if p["x"] > 2.5 else -np.inf
 
     run = hs.sample(function, {"x": law}, compile=False, **QUICK)
-    assert law.pdf(seen).min() > 0 and len(seen) == run.evaluations
+    assert law.pdf(seen).min() > 0 and len(seen) <= run.evaluations  # a point in the gap costs a call of the prior
     assert_mean(run["x"], 2.75)
+    seen.clear()
+    assert hs.sample(function, {"x": stats.uniform(0, 3)}, compile=False, **QUICK).evaluations == len(seen)
 
 
 def test_the_start_and_the_search_come_from_an_unbounded_prior():

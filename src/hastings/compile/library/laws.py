@@ -233,7 +233,7 @@ class _Normal:
             except np.linalg.LinAlgError:
                 _leave_singular(allow_singular)  # SciPy may allow it, or raise either of two errors
             if len(root) != size or not np.min(np.diagonal(root)) ** 2 > 1e-9 * np.sum(root**2):
-                if np.min(np.diagonal(root)) ** 2 < 1e-10 * np.mean(np.sum(root**2, axis=1)):
+                if np.min(np.diagonal(root)) ** 2 < 2e-10 * np.mean(np.sum(root**2, axis=1)):
                     _leave_singular(allow_singular)  # below SciPy's cutoff for certain
                 leave_to_python()  # SciPy may count it as singular
             self.whiten = lambda rows: solve_triangular(root, rows.T, lower=True, check_finite=False).T
