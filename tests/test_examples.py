@@ -6,6 +6,7 @@ import runpy
 import numpy as np
 import pytest
 from hard_targets import tau_moments
+from scipy import stats
 from support import ROOT, assert_mean, reference
 
 EXAMPLES = ROOT / "examples"
@@ -81,3 +82,22 @@ def test_the_coal_mining_disasters_have_the_known_law_of_steps(run_script):
         shares = (counts == k).mean(axis=1)
         assert abs(shares.mean() - share) < 4.5 * shares.std(ddof=1) / np.sqrt(len(shares)) + 0.003
     assert np.array_equal(script["explosions"], np.loadtxt(reference("structured/coal.csv"), skiprows=1))
+
+
+def test_one_planet_or_two_agrees_with_plain_importance_sampling(run_script, tmp_path):
+    script, rng = run_script("two_planets.py"), np.random.default_rng(1)
+    assert script["factor"].trusted and script["factor"].value > 5 and (tmp_path / "two_planets.png").exists()
+    run = script["two"]
+    draws = run.draws[run["period"][..., 0] > run["period"][..., 1]]  # one of the two labellings
+    law = stats.multivariate_t(draws.mean(axis=0), np.cov(draws.T), df=5, seed=rng)
+    x = law.rvs(20_000)
+    period, amplitude, phase, offset, jitter = np.split(x, [2, 4, 6, 7], axis=1)
+    curves = offset + (amplitude * np.sin(2 * np.pi * script["days"][:, None, None] / period + phase)).sum(axis=2).T
+    logs = [
+        stats.norm.logpdf(script["seen"], curves, np.hypot(script["error"], jitter)),
+        stats.norm.logpdf(offset, 0, 10),
+    ]
+    logs += [stats.loguniform.logpdf(period, 5, 100), stats.uniform.logpdf(amplitude, 0, 20)]
+    logs += [stats.uniform.logpdf(phase, 0, 2 * np.pi), stats.halfnorm.logpdf(jitter, 0, 3)]
+    ratios = 2 * np.exp(np.hstack(logs).sum(axis=1) - law.logpdf(x) - run.log_evidence.value)
+    assert abs(ratios.mean() - 1) < 4.5 * np.hypot(ratios.std() / np.sqrt(len(x)), run.log_evidence.error)
