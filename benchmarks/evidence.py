@@ -49,6 +49,7 @@ TARGETS = {
     "unlike modes, 6": partial(targets.two_modes, 6),
     "random walk on a banana, 2": partial(targets.banana, 2, move=hs.proposals.Gaussian()),
     "relabellings, 3": partial(targets.relabellings, 3),
+    "relabellings with weights, 7": partial(targets.far_classes, 4),
     "each real kind, 12": targets.every_kind,
     "change point": targets.change_point,
     "unbounded integer": targets.population,

@@ -1,5 +1,7 @@
 """Whole runs against exact evidences. ``benchmarks/evidence.py`` has more targets, and many seeds."""
 
+from dataclasses import replace
+
 import evidence_targets as targets
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from evidence_targets import Case
 from scipy import special
 
 from hastings import moves, params, proposals
+from hastings.evidence import choice
 
 pytestmark = pytest.mark.filterwarnings("error::hastings.ConvergenceWarning")
 
@@ -35,6 +38,13 @@ def test_the_default_move(name):
     assert_exact(CASES[name](), search=0.1)
 
 
+@pytest.mark.parametrize("move", [None, moves.Hamiltonian()])
+def test_labellings_count_although_the_run_met_only_one(move):
+    case = targets.far_classes(4)
+    init = case.init | {"means": params.Real([-21, -7, 7, 21], prior=case.init["means"].prior)}
+    assert_exact(replace(case, init=init), search=False, move=move)
+
+
 def test_the_moves_own_fit_needs_few_calls():
     assert assert_exact(targets.regression(3), compile=False).evaluations < 1000
 
@@ -55,9 +65,6 @@ def test_modes_are_told_apart_where_the_move_made_no_fit():
 )
 def test_the_tempered_path(case, monkeypatch):
     """It is forced, from a reference that is far too narrow, so that its steps have all of the work to do."""
-    from dataclasses import replace
-
-    from hastings.evidence import choice
 
     def narrow(*arguments):
         law = fit(*arguments)

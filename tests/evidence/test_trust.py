@@ -47,8 +47,17 @@ def test_mass_that_the_move_cannot_reach_is_found_by_the_reference():
 
 def test_a_labelling_that_no_walker_reached():
     case = targets.labels(ordered=False)
-    run = failing(case.function, case.init, case.args, search=0.1)
-    assert abs(run.log_evidence.value + np.log(6) - case.exact) < 0.1 and "relabelling" in run.problems[-1]
+    with pytest.warns(hs.ConvergenceWarning, match="relabelling"):
+        found = case.sample(seed=1, search=0.1).log_evidence
+    assert abs(found.value + np.log(6) - case.exact) < 0.1 and not found.trusted
+    with pytest.warns(hs.ConvergenceWarning, match="relabelling"):
+        case.sample(seed=1, search=0.1, evidence=False)
+
+
+def test_a_set_of_unknown_size_is_refused_at_once():
+    init = {"peaks": params.Many({"x": stats.norm()}, stats.poisson(2), 5)}
+    with pytest.raises(hs.HastingsError, match="'peaks', whose size is unknown"):
+        hs.sample(lambda p: 0.0, init, evidence=True)
 
 
 def test_an_error_that_the_budget_cannot_reach(monkeypatch):

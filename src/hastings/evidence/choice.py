@@ -9,6 +9,7 @@ import numpy as np
 from hastings.adaptation.adapter import Tuning
 from hastings.adaptation.trials import Trials
 from hastings.evidence.bridge import overlap
+from hastings.evidence.classes import Sorted, Sorting, find_sorting
 from hastings.evidence.clusters import fit_mixtures
 from hastings.evidence.images import Images
 from hastings.evidence.keys import Keys
@@ -19,7 +20,7 @@ from hastings.evidence.reference import Reference
 from hastings.evidence.steps import CrankNicolson, Trajectory
 from hastings.evidence.supply import Supply
 from hastings.moves.fitted.refit import MOST_NONLINEAR
-from hastings.moves.hamiltonian.chart import Chart
+from hastings.moves.hamiltonian.chart import Chart as Unbounded
 from hastings.proposals.base import Site
 
 GOOD_OVERLAP = 0.4
@@ -71,14 +72,16 @@ def choose_path(
 ) -> Piloted:
     """The move's own ``fit`` if it is good, or else the best of several fits; then steps, while they pay."""
     tried, dim = list[Piloted](), site.space.dim
-    if fit:
+    sorting = find_sorting(supply.kept.reshape(-1, dim + 1), trials)
+    # A fit that knows of fewer images than there are labellings may lack some of them.
+    if fit and not (sorting and sorting.classes.log_labellings > Images(fit["domain"], dim).log_count + 1e-9):
         law = Mixture([fit[f"component {k}"] for k in range(len(fit["modes"]))], dim)
         tried.append(Piloted.of(_walking(Reference(law, Images(fit["domain"], dim)), trials), supply.kept, rng))
         if tried[0].overlap >= GOOD_OVERLAP:
             return tried[0]
     supply.forget()
     draws, fitted = supply.take(BRIDGE_PILOT), list[Piloted]()
-    for path in _fitted_paths(site, supply, trials, rng):
+    for path in _fitted_paths(site, supply, sorting, trials, rng):
         fitted.append(Piloted.of(path, draws, rng))
         earlier, latest = (min((each.misfit for each in part), default=math.inf) for part in _split(fitted))
         if fitted[-1].overlap >= GOOD_OVERLAP or latest > earlier - _GAIN:
@@ -114,21 +117,27 @@ def _walking(reference: Reference, trials: Trials) -> Path:
     return Path(reference, CrankNicolson(reference, trials), trials)
 
 
-def _fitted_paths(site: Site, supply: Supply, trials: Trials, rng: np.random.Generator) -> Iterator[Path]:
+def _fitted_paths(
+    site: Site, supply: Supply, sorting: Sorting | None, trials: Trials, rng: np.random.Generator
+) -> Iterator[Path]:
     """From the simplest reference on."""
     space, states = site.space, supply.kept[..., :-1].transpose(1, 0, 2).reshape(-1, site.space.dim)
+    states = sorting(states) if sorting else states
     keys, effective = Keys.fitted(space, states), len(states) / supply.correlation
     points, held_out = keys.points(states, rng)[0], np.arange(len(states)) >= 0.7 * len(states)
-    chart = Chart(replace(site, space=keys.real_space, start=points[:1]))
+    chart = Sorted(sorting, keys) if sorting else keys
+    unbounded = Unbounded(replace(site, space=keys.real_space, start=points[:1]))
     # Where the move used no gradient, none is compiled for the evidence.
     if supply.has_gradient and not space.discrete.any():
-        law = fit_normal(points, held_out, effective, chart.transforms, chart.differentiate(trials, states.T)[1].T)
-        yield Path(Reference(law, keys), Trajectory(law, chart, trials), trials)
+        law = fit_normal(
+            points, held_out, effective, unbounded.transforms, unbounded.differentiate(trials, states.T)[1].T
+        )
+        yield Path(Reference(law, chart), Trajectory(law, chart, unbounded, trials), trials)
     else:
-        yield _walking(Reference(fit_normal(points, held_out, effective, chart.transforms, None), keys), trials)
+        yield _walking(Reference(fit_normal(points, held_out, effective, unbounded.transforms, None), chart), trials)
     if space.dim <= MOST_NONLINEAR:
-        for mixture in fit_mixtures(points, held_out, effective, keys.real_space, chart.transforms, rng):
-            yield _walking(Reference(mixture, keys), trials)
+        for mixture in fit_mixtures(points, held_out, effective, keys.real_space, unbounded.transforms, rng):
+            yield _walking(Reference(mixture, chart), trials)
 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:

@@ -11,7 +11,6 @@ from hastings.engine.crowd import Crowd
 from hastings.evidence.bridge import Ratio, bridge, importance, log_unvisited, tilt
 from hastings.evidence.choice import FEWEST_WEIGHTS, Piloted, choose_path
 from hastings.evidence.path import Path
-from hastings.evidence.relabelling import missed_labelling
 from hastings.evidence.supply import Supply
 from hastings.moves.program import Program
 from hastings.results.evidence import LogEvidence
@@ -98,11 +97,6 @@ def _find(run: Run, program: Program, tunings: Tunings, crowd: Crowd, trials: Tr
     others = _Weights.drawn(path, supply, CHECK_SHARE * len(weights.forward), CHECK_SHARE * weights.reverse.size, rng)
     second = importance(others.forward, others.reverse)
     problems = _doubts(first, second, weights, others, error, supply.correlation / _stride(path, supply))
-    if exchange := missed_labelling(states, trials, rng):
-        problems.append(
-            f"The evidence leaves out a relabelling: exchanging {exchange} leads to as much mass, where no walker "
-            "went. Keep one labelling, as by giving the classes' means as params.Ordered, or sum the labels out."
-        )
     return LogEvidence(first.value, first.error, second.value, second.error, path.steps, problems=tuple(problems))
 
 

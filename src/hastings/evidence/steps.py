@@ -8,8 +8,8 @@ import numpy as np
 
 from hastings.adaptation.trials import Trials
 from hastings.evidence.normal import Normal
-from hastings.evidence.reference import Reference
-from hastings.moves.hamiltonian.chart import Chart
+from hastings.evidence.reference import Chart, Reference
+from hastings.moves.hamiltonian.chart import Chart as Unbounded
 
 LEAPFROG_STEPS = 6
 JITTER = (-1.0, 0.4)
@@ -72,6 +72,8 @@ class Trajectory:
 
     law: Normal
     chart: Chart
+    """Its points must be the states themselves, and its factor a constant or 0."""
+    unbounded: Unbounded
     trials: Trials
 
     calls, best_rates = LEAPFROG_STEPS + 1, (0.8,)
@@ -89,12 +91,13 @@ class Trajectory:
             z += step * momentum
             offered, force = self._force(z, beta)
             momentum += 0.5 * step * force
+        offered = Particles(offered.points, offered.log_weights + self.chart.states(offered.points, rng)[1])
         energy -= 0.5 * (z * z + momentum * momentum).sum(axis=1) - beta * offered.log_weights
         now, moved = now.after(offered, energy, rng)
         return now, np.array([moved.mean()])
 
     def _force(self, z: np.ndarray, beta: float) -> tuple[Particles, np.ndarray]:
         points = self.law.points(z)
-        values, gradients = self.chart.differentiate(self.trials, np.ascontiguousarray(points.T))
+        values, gradients = self.unbounded.differentiate(self.trials, np.ascontiguousarray(points.T))
         log_weights = values + 0.5 * (z * z).sum(axis=1) + self.law.log_volume
         return Particles(points, log_weights), beta * self.law.stretched(gradients.T * self.law.scales) - (1 - beta) * z

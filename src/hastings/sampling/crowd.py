@@ -15,6 +15,7 @@ from hastings.execution.runner import Runner
 from hastings.model.agreement import Disagreement
 from hastings.model.compiling import build_model, warn_slow
 from hastings.model.density import require_finite
+from hastings.moves.integers.move import IntegerMove
 from hastings.params.layout import Layout
 from hastings.results.facts import Facts
 from hastings.results.run import Run
@@ -24,6 +25,7 @@ from hastings.sampling.checkpoint import Checkpoint
 from hastings.sampling.integrating import Integrator
 from hastings.sampling.observing import Observer
 from hastings.sampling.process import Tick
+from hastings.sampling.relabelling import missed_labelling
 from hastings.sampling.request import Request
 from hastings.sampling.restarts import better_cuts, cut_again
 from hastings.sampling.warming import warm_crowd
@@ -176,9 +178,20 @@ class CrowdProcess:
 
     def concluded(self, run: Run, tick: Tick) -> Run:
         assert self._runner and self._now
-        return self._integrator.conclude(
-            self._with_tails_probed(run), self.request.program, self._now, self._runner, tick
-        )
+        run = self._with_labellings_checked(self._with_tails_probed(run))
+        return self._integrator.conclude(run, self.request.program, self._now, self._runner, tick)
+
+    def _with_labellings_checked(self, run: Run) -> Run:
+        """A move of the user's may keep to one labelling on purpose, but the evidence is of them all."""
+        assert self._runner and self._now
+        program, trials = self.request.program, Trials(self._runner)
+        by_default = self.request.search and any(isinstance(part.move, IntegerMove) for part in program.parts)
+        if not (by_default or self.request.evidence) or not run.converged:
+            return run
+        problems = missed_labelling(run, self._now.crowd.state[: program.space.dim, 0], trials)
+        if not (calls := trials.ledger.evaluations):
+            return run
+        return run.with_facts(replace(run.facts, evaluations=run.evaluations + calls, problems=tuple(problems)))
 
     def _with_tails_probed(self, run: Run) -> Run:
         assert self._runner and self._now
