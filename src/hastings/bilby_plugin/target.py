@@ -68,7 +68,8 @@ class Target:
         allowed = drawn = 0
         while self.constraints and allowed < ALLOWED_DRAWS and drawn < MOST_DRAWS:
             draws = self.priors.sample_subset([*self.keys, *self.fixed], CHUNK)
-            allowed, drawn = allowed + np.count_nonzero(self.priors.evaluate_constraints(draws)), drawn + CHUNK
+            allowed += int(np.count_nonzero(self.priors.evaluate_constraints(draws)))
+            drawn += CHUNK
         if drawn and not allowed:
             raise InputError(f"The constraints allow none of {drawn:,} draws from the priors. Narrow the priors.")
         return (math.log(allowed / drawn), math.sqrt(1 / allowed - 1 / drawn)) if drawn else (0.0, 0.0)

@@ -129,7 +129,7 @@ def _gather(
         more = sizes * (np.minimum(_growth(variances, costs, (AIM * error) ** 2), MOST_GROWTH) - 1)
         if more @ prices > affordable() - CHECK_SHARE * costs.sum() / (1 + CHECK_SHARE):
             break
-        weights = weights.grown(path, supply, *more, rng)
+        weights = weights.grown(path, supply, more[0], more[1], rng)
     return weights, found
 
 

@@ -44,7 +44,7 @@ class Keys:
         orderings = [layout.places[each.name] for each in layout.free if each.form == "permutation"] if layout else []
         for place in orderings:
             tabled[place] = False
-        units = np.array([_unit(space, j, states[:, j]) for j in np.flatnonzero(tabled)])
+        units = np.array([_unit(space, j, states[:, j]) for j in np.flatnonzero(tabled).tolist()])
         cells = list(map(_cells, states.T[tabled], units))
         rows = [
             (first, sites, 2 * j + chance.cumsum() - chance, chance) for j, (first, sites, chance) in enumerate(cells)

@@ -58,7 +58,7 @@ class CrankNicolson:
         self, now: Particles, beta: float, sizes: np.ndarray, rng: np.random.Generator
     ) -> tuple[Particles, np.ndarray]:
         count, dim = now.points.shape
-        few, chances = rng.random(count) < 0.5, rng.random((count, dim))
+        few, chances = np.less(rng.random(count), 0.5), rng.random((count, dim))
         picked = chances <= np.maximum(chances.min(axis=1, keepdims=True), sizes[1] ** 2)
         points = self.reference.law.step(now.points, np.where(few[:, None], picked, sizes[0] ** 2), rng)
         offered = Particles(points, self.reference.weigh(points, self.trials, rng))

@@ -49,7 +49,8 @@ class LogEvidence:
     @staticmethod
     def read(plain: Mapping[str, Any]) -> "LogEvidence":
         known = {field.name: plain[field.name] for field in fields(LogEvidence) if field.name in plain}
-        return LogEvidence(**{name: tuple(each) if isinstance(each, list) else each for name, each in known.items()})
+        known |= {name: tuple(each) for name, each in known.items() if isinstance(each, list)}
+        return LogEvidence(**known)
 
     @property
     def trusted(self) -> bool:

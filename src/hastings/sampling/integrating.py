@@ -28,7 +28,7 @@ def read_evidence(evidence: Any) -> float | None:
     """The error that is wanted, or None for no evidence."""
     if evidence is None or isinstance(evidence, bool | np.bool_):
         return DEFAULT_ERROR if evidence else None
-    if not isinstance(evidence, numbers.Real) or not SMALLEST_ERROR <= evidence < math.inf:
+    if not isinstance(evidence, numbers.Real) or not SMALLEST_ERROR <= float(evidence) < math.inf:
         raise InputError(
             f"evidence must be True, False, or the error that is wanted in its log, from {SMALLEST_ERROR} up, not "
             f"{evidence!r}."
