@@ -102,17 +102,13 @@ def two_modes(dim, **options):
 CLUSTERED = np.array([-6.3, -5.1, -5.9, 0.4, -0.7, 0.2, 5.2, 6.6])
 
 
-def _clustered_evidence(y, classes, weighted=False):
-    """A sum over every assignment of the data to classes, whose means have normal priors.
-
-    They are equally likely, or have weights that are uniform on the simplex.
-    """
+def _clustered_evidence(y, classes):
+    """A sum over every assignment of the data to equally likely classes, whose means have normal priors."""
     labels = np.array(list(itertools.product(range(classes), repeat=len(y))))
     members = labels[:, None] == np.arange(classes)[:, None]
     precision = members.sum(axis=2) + 1 / 25
     each = ((members @ y) ** 2 / precision - np.log(25 * precision)).sum(axis=1) / 2
-    shares = special.gammaln(members.sum(axis=2) + 1).sum(axis=1) - np.log(special.poch(classes, len(y)))
-    return special.logsumexp(each + (shares if weighted else -len(y) * np.log(classes))) + stats.norm.logpdf(y).sum()
+    return special.logsumexp(each) + stats.norm.logpdf(y).sum() - len(y) * np.log(classes)
 
 
 def _mixture(p, y):
@@ -129,19 +125,14 @@ def _weighted_mixture(p, y):
     return np.sum(np.log(np.exp(-0.5 * (y[:, None] - p["means"]) ** 2) @ p["weights"] / np.sqrt(2 * np.pi)))
 
 
-def weighted_relabellings(classes):
-    """Exchanging two shares of a simplex is no exchange of its coordinates."""
-    init = {"weights": params.Simplex(classes), "means": params.Real(prior=stats.norm(0, 5), shape=classes)}
-    return Case(_weighted_mixture, init, _clustered_evidence(CLUSTERED, classes, True), (CLUSTERED,))
-
-
 def far_classes(classes):
-    """So far apart that one assignment and its relabellings are the whole sum."""
-    y = 14 * (np.arange(classes) - (classes - 1) / 2) + np.random.default_rng(0).normal(size=(15, classes))
+    """Of unequal sizes, and so far apart that one assignment and its relabellings are the whole sum."""
+    rng, sizes = np.random.default_rng(0), 8 + 5 * np.arange(classes)
+    groups = [rng.normal(14 * (k - (classes - 1) / 2), size=size) for k, size in enumerate(sizes)]
     init = {"weights": params.Simplex(classes), "means": params.Real(prior=stats.norm(0, 20), shape=classes)}
-    exact = stats.multivariate_normal(cov=np.eye(len(y)) + 400).logpdf(y.T).sum() + special.gammaln(classes + 1)
-    exact += classes * special.gammaln(len(y) + 1) + special.gammaln(classes) - special.gammaln(y.size + classes)
-    return Case(_weighted_mixture, init, exact, (y.ravel(),))
+    exact = sum(stats.multivariate_normal(cov=np.eye(len(y)) + 400).logpdf(y) for y in groups)
+    exact += special.gammaln(sizes + 1).sum() + special.gammaln(classes) - special.gammaln(sizes.sum() + classes)
+    return Case(_weighted_mixture, init, exact + special.gammaln(classes + 1), (np.concatenate(groups),))
 
 
 def _labelled(p, y):
