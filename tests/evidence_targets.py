@@ -139,10 +139,9 @@ def _labelled(p, y):
     return stats.norm.logpdf(y, p["means"][p["labels"]]).sum()
 
 
-def labels(ordered=True):
+def labels():
     """The same mixture with an integer for each datum's class. Ordered means leave one labelling."""
-    prior = stats.norm(0, 5)
-    means = params.Ordered(3, prior=prior) if ordered else params.Real([-6, 0, 6], prior=prior)
+    means = params.Ordered(3, prior=stats.norm(0, 5))
     init = {"means": means, "labels": params.Integer([0, 0, 0, 1, 1, 1, 2, 2], prior=stats.randint(0, 3))}
     return Case(_labelled, init, _clustered_evidence(CLUSTERED, 3), (CLUSTERED,))
 

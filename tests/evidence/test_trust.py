@@ -2,7 +2,6 @@
 
 import json
 
-import evidence_targets as targets
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -46,12 +45,25 @@ def test_mass_that_the_move_cannot_reach_is_found_by_the_reference():
 
 
 def test_a_labelling_that_no_walker_reached():
-    case = targets.labels(ordered=False)
-    with pytest.warns(hs.ConvergenceWarning, match="relabelling"):
-        found = case.sample(seed=1, search=0.1).log_evidence
-    assert abs(found.value + np.log(6) - case.exact) < 0.1 and not found.trusted
-    with pytest.warns(hs.ConvergenceWarning, match="relabelling"):
-        case.sample(seed=1, search=0.1, evidence=False)
+    """Each label changes now and then, but the two classes are too large ever to change places."""
+    labels = np.repeat([0, 1], 20)
+    y = 3.0 * labels - 1.5
+    init = {"means": params.Real([-1.5, 1.5], prior=stats.norm(0, 1)), "z": params.Integer(labels, low=0, high=1)}
+    move = moves.Cycle(
+        moves.Metropolis(proposals.Flip(), on="z"), moves.Metropolis(proposals.Gaussian(0.3), on="means")
+    )
+    with pytest.warns(hs.ConvergenceWarning, match="exchanging the values 0 and 1 of z"):
+        run = hs.sample(
+            lambda p: normal(y - p["means"][p["z"]]),
+            init,
+            move=move,
+            warmup=0,
+            thin=20,
+            draws=1000,
+            evidence=0.2,
+            seed=1,
+        )
+    assert not run.converged and not run.log_evidence.trusted
 
 
 def test_a_set_of_unknown_size_is_refused_at_once():
