@@ -141,6 +141,8 @@ def sample(
         parts, gradients = len(process.request.program.parts), process.gradients_in_a_step / GRADIENTS_FOR_A_CALL
         calls = CALLS_FOR_EACH_EFFECTIVE_DRAW[0 not in process.in_python]
         work = parts + gradients + process.jumps_in_a_step / JUMPS_FOR_A_CALL
+        if 0 in process.in_python:  # the default move on discrete states makes about a call for each coordinate
+            work += sum(len(part.on) - 1 for part in process.request.program.parts if part.adapter.jumps)
         each = min(calls / work, NUMBERS_FOR_EACH_EFFECTIVE_DRAW * thin / (process.columns * parts))
         least = SMALLEST_BUDGET if not gradients else np.clip(each * DEFAULT_ESS / DEFAULT_WALKERS, *SMALLEST_BUDGETS)
         return int(max(each * max(ess or 0, DEFAULT_ESS) / (process.walkers * thin), least))
