@@ -22,8 +22,9 @@ EARLY_STEPS, EARLY_WINDOW, MOST_EARLY_WINDOWS = 12, 4, 40
 SPREADING = 2.5
 """A scale that grows by this factor in an early window was far too short, as a climb along a wall may leave it."""
 FIRST_WINDOW, SETTLING_WINDOW, LONGEST_WINDOW = 12, 24, 192
-CHEAP_WINDOW, CHEAP_WORK = 96, 2e8
-"""Until it has taken so many cycles, warm-up goes on to a window this long. A short one may not see a funnel's neck."""
+THOROUGH_WINDOW, CHEAP_WORK, MANY_STEPS = 96, 2e8, 200
+"""A short window may miss a funnel's neck, or fit the metric poorly. So warm-up goes on to one this long if it has
+taken fewer than so many cycles, or if trajectories take over so many steps."""
 ROUNDS = 4
 """In a window. The step is tuned after each."""
 WINDOW_NUMBERS, FEWEST_DRAWS = 2**22, 6
@@ -179,7 +180,8 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         steady = length < STEADY * old.length or old.longest < old.length
         steady &= new.step < STEADY * old.step and not survey.drifting and not stuck.any()
         forgetful = travel.forgetful and forgets_energy(heights[:, ~stuck])
-        if steady and forgetful and steps >= (CHEAP_WINDOW if work < CHEAP_WORK else SETTLING_WINDOW):
+        worth_more = work < CHEAP_WORK or (new.longest > MANY_STEPS * new.step and work < MOST_WORK / 2)
+        if steady and forgetful and steps >= (THOROUGH_WINDOW if worth_more else SETTLING_WINDOW):
             break
         in_vain += not forgetful and len(durations) == LONGEST_WINDOW and not survey.drifting
         if in_vain == MOST_IN_VAIN or (count >= FEWEST_WINDOWS and work > MOST_WORK):
