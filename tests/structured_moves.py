@@ -525,7 +525,12 @@ def masses(power=1.0, total=None):
         y[0], y[k - 1], y[k] = k - 1, x[k - 1] + x[k], 0.0
         return y, -power * np.log(y[k - 1])
 
-    move = with_ratio(split_or_merge)
+    def normalised(rng, x):
+        y, ratio = split_or_merge(rng, x)
+        y[1:] /= np.sum(y[1:])
+        return y, ratio
+
+    move = with_ratio(normalised if total else split_or_merge)
     return counted(log_density, [1, 1, 0, 0, 0.0], move if total else Cycle(move, symmetric(nudge)))
 
 
