@@ -27,7 +27,7 @@ def length(order, unit=1.0):
     return unit * np.sum(DISTANCES[order, np.roll(order, 1)])
 
 
-@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
 def test_the_schedule_suits_any_unit_of_energy(unit):
     result = hs.anneal(lambda p: length(p["order"], unit), {"order": params.Permutation(9)}, **QUICK)
     assert result.energy == length(result.best["order"], unit) == pytest.approx(unit * SHORTEST, rel=1e-12)
@@ -166,8 +166,3 @@ def test_ctrl_c_returns_the_best_so_far():
 def test_bad_input(energy, options, message):
     with pytest.raises(hs.HastingsError, match=re.escape(message)):
         hs.anneal(energy, [1.0, 2.0], **options)
-
-
-def test_a_set_of_unknown_size_is_refused():
-    with pytest.raises(hs.HastingsError, match="no move for lines"):
-        hs.anneal(lambda p: 0.0, {"lines": params.Many({"at": stats.norm()}, stats.poisson(1), 3)})

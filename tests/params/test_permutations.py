@@ -78,8 +78,9 @@ def test_saving_resuming_and_a_process_pool_give_the_same_draws(tmp_path):
     options = {"seed": 1, "search": 0.1, "warmup": 200}
     whole = hs.sample(shuffled_regression, MIXED, draws=60, threads=1, **options)
     hs.sample(shuffled_regression, MIXED, draws=20, path=tmp_path, **options)
-    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
-        pooled = hs.sample(shuffled_regression, MIXED, draws=60, executor=pool, **options)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        function = lambda p: shuffled_regression(p)  # noqa: E731  (a worker cannot import this file)
+        pooled = hs.sample(function, MIXED, draws=60, executor=pool, **options)
     hs.sample(shuffled_regression, MIXED, draws=60, path=tmp_path, **options)
     loaded = hs.load(tmp_path)
     assert np.array_equal(loaded.draws, whole.draws) and np.array_equal(pooled.draws, whole.draws)

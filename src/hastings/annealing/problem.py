@@ -67,8 +67,6 @@ def default_move(init: Any, bounds: Any, seed: int) -> Move:
     if isinstance(init, Mapping):
         space, start = read_named(init, bounds, None, seed)
         variables = space.layout.free if space.layout else []
-        for each in space.layout.sets if space.layout else ():
-            raise InputError(f"anneal has no move for {each.name}, a set of unknown size. Use sample, and run.best.")
     else:
         space, start, _ = read_start(init, bounds, None, ())
         variables = [Variable(name) for name in space.names]
