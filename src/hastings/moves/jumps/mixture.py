@@ -24,9 +24,7 @@ TRIED_SHARE = 0.25
 FEWEST_POINTS = 2.0
 """A cluster that explains fewer is dropped."""
 LEAST_SD = 0.05
-"""Of a new cluster, in units of a field's own step, or a component that never moved would give one of no width."""
-MOST_SHRINKING, NARROWEST = 0.5, 1e-9
-"""Of a cluster's sd in one turn, and in all. Local steps of that size then show how narrow its peak really is."""
+"""In units of a field's own step, or a component that never moved would give a cluster of no width."""
 SLOT_SHARE, MOST_SLOTS = 0.7, 64
 """Where the order matters, each of the first slots gives that weight to a cluster of its own."""
 _NEGLIGIBLE = -30.0
@@ -74,7 +72,7 @@ class Mixture:
     def by_slot(self, z: np.ndarray, slots: np.ndarray, units: np.ndarray) -> dict[int, "Mixture"]:
         """For each slot that has enough of the scores, this mixture with a cluster of that slot's own."""
         common = np.flatnonzero(np.bincount(slots) >= _neighbours(len(z)))[:MOST_SLOTS]
-        own = _clusters(z, (slots == common[:, None]).astype(float), LEAST_SD * units)
+        own = _clusters(z, (slots == common[:, None]).astype(float), units)
         each = (Mixture(np.ones(1), *(a[k, None] for a in (own.means, own.whitenings))) for k in range(len(common)))
         return {k: self._joined(one, 1 - SLOT_SHARE, SLOT_SHARE) for k, one in zip(common.tolist(), each, strict=True)}
 
@@ -82,11 +80,9 @@ class Mixture:
         terms = self.terms(z)
         shares = np.exp(np.maximum(terms - terms.max(axis=0), _NEGLIGIBLE))
         shares = (shares / shares.sum(axis=0))[1:]
-        if not (kept := shares.sum(axis=1) >= FEWEST_POINTS).any():
+        if not len(shares := shares[shares.sum(axis=1) >= FEWEST_POINTS]):
             return Mixture.prior(len(z))
-        narrowest = 1 / np.linalg.norm(self.whitenings[1:][kept], axis=1)  # each field's sd, given the others
-        floors = np.minimum(MOST_SHRINKING * narrowest, LEAST_SD * units)
-        own = _clusters(z, shares[kept], np.maximum(floors, NARROWEST * (1 + np.abs(self.means[1:][kept]))))
+        own = _clusters(z, shares, units)
         total = own.weights.sum()
         prior_share = max(1 - total, PRIOR_SHARE)
         return Mixture.prior(len(z))._joined(own, prior_share, (1 - prior_share) / total)
@@ -112,7 +108,7 @@ class Mixture:
         gains, mixture = log_dense - log_q[tried], self
         while len(mixture.weights) <= most and gains[best := gains.argmax()] > LEAST_GAIN:
             members = within[best]
-            new = _clusters(z, members[None].astype(float), LEAST_SD * units)
+            new = _clusters(z, members[None].astype(float), units)
             gains = np.where(members[tried], -np.inf, np.minimum(gains, log_dense - new.terms(z[:, tried])[0]))
             mixture = mixture._joined(new)
         return mixture
@@ -143,13 +139,13 @@ def _neighbours(dim: int) -> int:
     return max(2 * dim + 2, 8)
 
 
-def _clusters(z: np.ndarray, shares: np.ndarray, floors: np.ndarray) -> Mixture:
+def _clusters(z: np.ndarray, shares: np.ndarray, units: np.ndarray) -> Mixture:
     """From each one's share of every point. One of few points is made wider and rounder."""
     dim, counts = len(z), shares.sum(axis=1)
     means = shares @ z.T / counts[:, None]
     offsets = z - means[:, :, None]
     covariances = (offsets * shares[:, None]) @ offsets.transpose(0, 2, 1) / counts[:, None, None]
-    diagonal = np.diagonal(covariances, axis1=1, axis2=2) * (dim + 2) / counts[:, None] + floors**2
+    diagonal = np.diagonal(covariances, axis1=1, axis2=2) * (dim + 2) / counts[:, None] + (LEAST_SD * units) ** 2
     factors = np.linalg.cholesky(covariances + diagonal[:, None] * np.eye(dim))
     return Mixture(counts / z.shape[1], means, np.tril(np.linalg.inv(factors)))
 
