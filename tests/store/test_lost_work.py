@@ -20,7 +20,7 @@ import pytest
 from saving import assert_prefix, assert_same, contents, normal, small, unconverged
 
 import hastings as hs
-from hastings.execution.runner import Runner
+from hastings.execution import runner
 from hastings.store import DamagedError, files, manifest, record, segments, writer
 
 pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
@@ -280,7 +280,7 @@ def test_an_exception_just_after_a_commit_does_not_save_its_draws_twice(tmp_path
 
 @pytest.mark.parametrize("step", [0.04, 0.3, 0.6, 5.0])
 def test_a_commit_lands_each_second_or_after_each_slower_step(tmp_path, monkeypatch, step):
-    """The function moves the writer's clock."""
+    """The function moves the clock. A first step that follows single calls takes longer than the writer expects."""
     clock, landed = [0.0], []
 
     def log_density(x):
@@ -292,10 +292,11 @@ def test_a_commit_lands_each_second_or_after_each_slower_step(tmp_path, monkeypa
         real(*args)
 
     monkeypatch.setattr(writer, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    monkeypatch.setattr(Runner, "steps_for", lambda *_: 1)
+    monkeypatch.setattr(runner, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
     monkeypatch.setattr(manifest, "write", write)
     small(log_density, path=tmp_path, **SHORT | {"draws": 50})
-    assert 0.25 < np.diff(landed).max() <= max(1, step) + 1e-9
+    gaps = np.sort(np.diff(landed))
+    assert 0.25 < gaps[-2] <= max(1, step) + 1e-9 and gaps[-1] <= 1 + step
 
 
 def test_a_week_of_commits_leaves_few_files_and_rewrites_little():

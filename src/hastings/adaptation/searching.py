@@ -153,7 +153,7 @@ class Searcher:
         state = np.full((trials.model.width, walkers), -np.inf)
         state[:dim], state[block] = held[:, None], place[:, None]
         plan = Plan([replace(update, on=tuple(block))])
-        state = trials.walk(plan, Crowd.seeded(state, self._rng), steps, 1, seen=False)[0].state
+        state = trials.scatter(plan, Crowd.seeded(state, self._rng), steps)
         return state[block].T, state[dim]
 
 

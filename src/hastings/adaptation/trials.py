@@ -97,6 +97,23 @@ class Trials:
             self._observer(plan, draws, steps)
         return crowd, draws, np.sum(tallies, axis=0)
 
+    def scatter(self, plan: Plan, crowd: Crowd, steps: int) -> np.ndarray:
+        """The last states of a crowd so large that one step of it would be long, and which goes a few at a time."""
+        key = self._key(crowd.state, crowd.streams, np.array([steps]), *(op.params for op in plan.operations))
+        states, done = [], 0
+        while done < crowd.walkers:
+            states += self._answer(f"{key}-{done}", self._scatter_some, plan, crowd, steps, done)
+            done += states[-1].shape[1]
+        return np.hstack(states)
+
+    def _scatter_some(self, plan: Plan, crowd: Crowd, steps: int, done: int) -> tuple[list[np.ndarray], Ledger]:
+        some = slice(done, done + self.runner.walkers_for(plan, steps))
+        crowd = Crowd(crowd.state[:, some], crowd.streams[:, some])
+        crowd, _, ledger = self.runner.advance(
+            plan, crowd, steps, np.empty((1, *crowd.state.shape)), 0, steps, True, done
+        )
+        return [crowd.state], ledger
+
     def _evaluate_some(self, points: np.ndarray, forgiving: bool) -> tuple[list[np.ndarray], Ledger]:
         values, ledger = self.runner.evaluate_some(points, forgiving)
         self._witness(np.vstack([points[: len(values)].T, values.T]))

@@ -19,6 +19,9 @@ from hastings.execution.sharing import Sharing
 from hastings.execution.threads import Threads
 from hastings.model.model import Model
 
+FEWEST_VECTORISED = 1024
+"""Points in one call of a vectorised function, whose time is mostly overhead when it has few."""
+
 
 class Backend(Protocol):
     @property
@@ -75,14 +78,22 @@ class Runner:
 
     def evaluate_some(self, points: np.ndarray, forgiving: bool) -> tuple[np.ndarray, Ledger]:
         """The values at as many of the first points as take about one span."""
-        backend, cost = self.backend, self._cost.get(Evaluate)
-        count = backend.slots * max(int(backend.span / cost), 1) if cost else backend.slots
-        points = points[: max(count, 1024) if self.model.wants_whole_crowd else count]
+        cost = self._cost.get(Evaluate)
+        points = points[: self._count_for(cost)]
         jobs = [Evaluate(points[piece], forgiving, self.most_turns) for piece in self._cut(len(points), cost)]
         values, ledgers = zip(*self._timed(jobs, len(points)), strict=True)
         answers = np.concatenate(values)
         self._check_sharing(points, answers[:, 0], len(points))
         return answers, sum(ledgers, Ledger())
+
+    def walkers_for(self, plan: Plan, steps: int) -> int:
+        """How many walkers take about one span for so many steps."""
+        cost = self._cost.get(Advance) or self._cost.get(Evaluate)
+        return self._count_for(cost and cost * steps * plan.calls)
+
+    def _count_for(self, seconds_each: float | None) -> int:
+        count = self.backend.slots * (max(int(self.backend.span / seconds_each), 1) if seconds_each else 1)
+        return max(count, FEWEST_VECTORISED) if self.model.wants_whole_crowd else count
 
     def steps_for(self, plan: Plan, walkers: int) -> int:
         """How many steps take about one span."""
@@ -92,15 +103,26 @@ class Runner:
         return max(min(int(self.backend.span / seconds), 32 * self._last_steps), 1)
 
     def advance(
-        self, plan: Plan, crowd: Crowd, steps: int, out: np.ndarray, phase: int, thin: int, forgiving: bool
+        self,
+        plan: Plan,
+        crowd: Crowd,
+        steps: int,
+        out: np.ndarray,
+        phase: int,
+        thin: int,
+        forgiving: bool,
+        first: int = 0,
     ) -> tuple[Crowd, np.ndarray, Ledger]:
-        """The crowd after the steps, their tally and their ledger. ``out`` has room for exactly the recorded ones."""
+        """The crowd after the steps, their tally and their ledger. ``out`` has room for exactly the recorded ones.
+
+        Its walkers are numbered from ``first``.
+        """
         plan.table  # noqa: B018  (compile the kernels here, where Ctrl-C can stop that)
         work, cost = steps * plan.calls, self._cost.get(Advance) or self._cost.get(Evaluate)
         pieces = self._cut(crowd.walkers, cost * work if cost and Advance in self._cost else cost, plan.grain)
         shared = (crowd.step, steps, phase, thin, out.shape[1], forgiving)
         job_for = partial(Advance, plan, most_turns=self.most_turns)
-        jobs = [job_for(crowd.state[:, p], crowd.streams[:, p], p.start, *shared, out[..., p]) for p in pieces]
+        jobs = [job_for(crowd.state[:, p], crowd.streams[:, p], first + p.start, *shared, out[..., p]) for p in pieces]
         results = self._timed(jobs, work * crowd.walkers)
         self._last_steps = max(self._last_steps, steps)
         for job, result in zip(jobs, results, strict=True):
