@@ -13,6 +13,7 @@ import numpy as np
 from hastings.adaptation.trials import Trials
 from hastings.evidence.reference import Chart
 from hastings.params.layout import Layout
+from hastings.params.variables import Shares
 
 APART = 2.5
 """Two neighbouring classes are apart if their gap is so many times its sd. Within one mode it is at most 1.3 times."""
@@ -48,9 +49,12 @@ class Classes:
         """With the classes of each state in its own order."""
         point, states = self.layout.point(states), states.copy()
         for each in (each for each in self.layout.free if each.name in self.axes):
-            axis = 1 + self.axes[each.name]
-            values = np.moveaxis(point[each.name], axis, 1)[np.arange(len(states))[:, None], orders]
-            states[:, self.layout.places[each.name]] = each.coordinates(np.moveaxis(values, 1, axis))
+            axis, place = 1 + self.axes[each.name], self.layout.places[each.name]
+            if isinstance(each, Shares):
+                states[:, place] = each.reordered(states[:, place], orders)
+            else:
+                values = np.moveaxis(point[each.name], axis, 1)[np.arange(len(states))[:, None], orders]
+                states[:, place] = each.coordinates(np.moveaxis(values, 1, axis))
         return states
 
     def are_exchangeable(self, draws: np.ndarray, trials: Trials) -> bool:

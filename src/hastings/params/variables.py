@@ -136,6 +136,11 @@ class Shares(Variable):
     def coordinates(self, value: Any) -> np.ndarray:
         return _log_odds(np.asarray(value, float))
 
+    def reordered(self, x: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """The coordinates of the same shares in other orders. It keeps to logs, since a share may round to 0."""
+        logs = np.take_along_axis(log_shares(x), orders, axis=-1)
+        return logs[..., :-1] - np.logaddexp.accumulate(logs[..., :0:-1], axis=-1)[..., ::-1]
+
 
 @dataclass(frozen=True, eq=False)
 class Increasing(Variable):
