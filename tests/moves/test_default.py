@@ -92,6 +92,12 @@ def test_one_coordinate_of_300_that_levels_off():
         hs.sample(lambda x: np.logaddexp(-0.5 * x[-1] ** 2, -100) - 0.5 * np.sum(x[:-1] ** 2), np.zeros(300), seed=1)
 
 
+def test_a_neck_that_only_a_gradient_could_leave_is_not_called_improper():
+    _, case = generated_targets.generate(8)
+    with pytest.warns(hs.ConvergenceWarning, match="neck of a funnel"):
+        hs.sample(case.logp, case.init, bounds=case.bounds, seed=1, gradient=False)
+
+
 def test_a_hierarchy_whose_climbs_end_deep_in_its_neck():
     _, case = generated_targets.generate(8)
     run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=1)

@@ -145,12 +145,13 @@ def _start_from_peaks(pilot: PilotRun, site: Site, found: Found, tuned: Hamilton
     found, bulk = fit_modes(pilot, found, site.start[0], may_bend)
     pilot.steps = steps and first + steps - pilot.crowd.step
     remarks = pilot.searcher.remarks(found)
-    if bulk.rate < POOR_RATE and not (found.problems or bulk.problems) and pilot.steps != 0 and pilot.gradient:
+    poor = bulk.rate < POOR_RATE and not found.problems and pilot.steps != 0
+    alone = poor and not tuned and not bulk.fit.multimodal
+    if alone and (hamiltonian := _tune_in_one_mode(pilot, site, found, bulk, at_start)):
+        return replace(hamiltonian, remarks=remarks + hamiltonian.remarks + Remarks(modes=bulk.fit.only_mode()))
+    if poor and not bulk.problems and pilot.gradient:
         if tuned:
             pilot.crowd = replace(pilot.crowd, state=at_start)
-        elif not bulk.fit.multimodal:
-            hamiltonian = _tune_in_one_mode(pilot, site, found, at_start)
-            return replace(hamiltonian, remarks=remarks + hamiltonian.remarks + Remarks(modes=bulk.fit.only_mode()))
         hamiltonian = tuned or HamiltonianAdapter(site, cold=False).start(pilot)
         both = _with_modes_refitted(pilot, _Both(bulk.fit, hamiltonian, {}), bulk)
         return replace(both, remarks=remarks + hamiltonian.remarks)
@@ -161,16 +162,19 @@ def _start_from_peaks(pilot: PilotRun, site: Site, found: Found, tuned: Hamilton
     return _mend_tails(pilot, site, probe_tails(pilot, bulk), remarks)
 
 
-def _tune_in_one_mode(pilot: PilotRun, site: Site, found: Found, at_start: np.ndarray) -> HamiltonianAdapter:
+def _tune_in_one_mode(
+    pilot: PilotRun, site: Site, found: Found, bulk: Bulk, at_start: np.ndarray
+) -> HamiltonianAdapter | None:
     """A climb that never ended may have led the walkers down the neck of a funnel, from where the way back is very
-    slow. So trajectories then set out from the start, and are kept if they come upon more mass."""
-    if not found.peaks[0].summit and pilot.steps is None:
+    slow, and which looks like a ridge without end. So trajectories then set out from the start, and are kept if they
+    come upon more mass. None if there is no gradient, or if the fit's problems stand."""
+    if not found.peaks[0].summit and pilot.steps is None and pilot.gradient:
         at_peak, pilot.crowd = pilot.crowd.state, replace(pilot.crowd, state=at_start)
         hamiltonian = HamiltonianAdapter(site, cold=True).start(pilot)
         if _outweighs(pilot, hamiltonian, found):
             return hamiltonian
         pilot.crowd = replace(pilot.crowd, state=at_peak)
-    return HamiltonianAdapter(site, cold=True).start(pilot)
+    return HamiltonianAdapter(site, cold=True).start(pilot) if not bulk.problems and pilot.gradient else None
 
 
 def _outweighs(pilot: PilotRun, hamiltonian: HamiltonianAdapter, found: Found) -> bool:

@@ -12,6 +12,7 @@ from hastings.moves.fitted.component import factor_of
 from hastings.moves.fitted.fit import GOOD_RATE, Fit, independence_rate
 from hastings.moves.fitted.start import first_fit, place_walkers
 from hastings.search.modes import Found
+from hastings.search.rays import list_names
 
 MOST_POINTS = 8192
 """How many draws one fit reads, in few dimensions."""
@@ -126,11 +127,12 @@ def fit_bulk(pilot: PilotRun, fit: Fit, start: np.ndarray, may_bend: Callable[[]
             break
     if pilot.steps and pilot.crowd.step < last:
         bulk = walk_window(pilot, fit, last - pilot.crowd.step)
-    return replace(bulk, fit=fit, problems=_unresolved(fit, space))
+    return replace(bulk, fit=fit, problems=_unresolved(fit, space, np.abs(start) + 1))
 
 
-def _unresolved(fit: Fit, space: Space) -> tuple[str, ...]:
-    """A ridge that the data do not pin down grows until rounding stops it, and may then look settled."""
+def _unresolved(fit: Fit, space: Space, usual: np.ndarray) -> tuple[str, ...]:
+    """A ridge that the data do not pin down grows until rounding stops it, and may then look settled. One that is as
+    thin but of the ``usual`` length has shrunk instead."""
     component = fit.components[int(fit.weights.argmax())]
     lengths = np.linalg.norm(factor_of(component), axis=1)
     if not (thin := np.exp(component.log_spread) < _RESOLUTION * lengths).any():
@@ -139,4 +141,10 @@ def _unresolved(fit: Fit, space: Space) -> tuple[str, ...]:
     involved = np.zeros(component.dim, bool)
     involved[component.order] = np.abs(component.linear[i]) * lengths > 1e-3 * lengths[i]
     involved[component.order[i]] = True
-    return (windows.describe_runaway(space, involved),)
+    if lengths[i] > windows.DRAGGED * usual[component.order[i]]:
+        return (windows.describe_runaway(space, involved),)
+    return (
+        f"{list_names(space, involved)} are tied together more tightly than floating point can follow, as in the neck "
+        "of a funnel. Write a group as its centre plus its scale times standard normal parameters, and check that the "
+        "density has a finite integral as that scale goes to 0.",
+    )

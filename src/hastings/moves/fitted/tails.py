@@ -75,7 +75,7 @@ def probe_tails(pilot: PilotRun, bulk: Bulk, later: bool = False) -> Tails:
     """From a fresh window, if the fit has changed or calls are cheap. It is long, since a place where the fit ends at
     a cliff is found only by a walker's coming upon it."""
     (walkers, steps), dear = _probe_size(pilot, later), not pilot.trials.model.compiled[0]
-    if (later or not dear) and not pilot.steps:
+    if (later or not dear) and pilot.steps is None:
         calls = max(_WINDOW * walkers * steps, MOST_POINTS // 2)
         bulk = walk_window(pilot, bulk.fit, max(calls // pilot.crowd.walkers, 16))
     probe = split(pilot, bulk.fit, bulk.draws, walkers, steps, frugal=dear)
