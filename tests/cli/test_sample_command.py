@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import math
 import subprocess
@@ -156,6 +157,7 @@ def test_a_model_file_on_a_pool_is_saved_exported_and_reported(tmp_path):
 def test_a_scheduler_gives_the_draws_of_a_plain_run(monkeypatch):
     executors, sample = [], hs.sample
 
+    @functools.wraps(sample)
     def watched(*, executor, **arguments):
         executors.append(executor and executor.scheduler.address)
         return sample(executor=executor, **arguments)

@@ -106,7 +106,7 @@ def write(*args, real=manifest.write):
     if next(commits, None) is None:
         os.kill(os.getpid(), signal.SIGKILL)
 manifest.write, writer.INTERVAL, Runner.steps_for = write, 0, lambda *_: 10
-options = {"seed": 1, "warmup": 200, "draws": 1000, "audit": False, "threads": 1}
+options = {"seed": 1, "warmup": 200, "draws": 1000, "audit": False, "threads": 1, "search": False}
 hs.sample(example["log_density"], [0, 0, 0], move=example["AdaptiveMetropolis"](), path=path, **options)
 """
 
@@ -117,7 +117,7 @@ def test_the_example_resumes_after_a_kill(tmp_path, commits):
     killed = subprocess.run([sys.executable, "-c", KILLED, SCRIPT, tmp_path, str(commits)], check=False)
     assert killed.returncode == -signal.SIGKILL
     assert ("checkpoint" in np.load(max(tmp_path.glob("state-*")))) == (commits > 3)
-    options = {"warmup": 200, "draws": 1000, "audit": False}
+    options = {"warmup": 200, "draws": 1000, "audit": False, "search": False}
     assert_same(example(path=tmp_path, **options), example(**options))
 
 

@@ -51,7 +51,7 @@ def test_ctrl_c_in_warm_up_stops_after_that_call(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         small(log_density, path=tmp_path)
     assert next(calls) == 41
-    assert_same(small(path=tmp_path), small())
+    assert_same(small(path=tmp_path, trust_changes=True), small())
 
 
 @pytest.mark.parametrize("presses", [1, 2])
@@ -63,7 +63,7 @@ def test_ctrl_c_in_sampling_returns_the_finished_draws(tmp_path, many_commits, p
     assert run.draws.shape[1] >= 64 and not run.converged
     assert_same(hs.load(tmp_path), run)
     assert threading.active_count() <= threads and signal.getsignal(signal.SIGINT) is handler
-    assert_same(small(path=tmp_path), small())
+    assert_same(small(path=tmp_path, trust_changes=True), small())
 
 
 @pytest.mark.parametrize(("presses", "kept"), [(1, 30), (2, 20)])
@@ -90,7 +90,7 @@ def test_sigterm_saves_and_exits(tmp_path, times):
         small(signalling(small().evaluations - 4, *[signal.SIGTERM] * times)[0], path=tmp_path)
     assert stopped.value.code == 143
     assert hs.load(tmp_path).draws.shape[1] > 0
-    assert_same(small(path=tmp_path), small())
+    assert_same(small(path=tmp_path, trust_changes=True), small())
 
 
 MODEL = """

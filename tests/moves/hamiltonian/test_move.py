@@ -82,9 +82,10 @@ def test_divergences_in_a_neck_fail_the_verdict_and_name_the_place(monkeypatch):
     monkeypatch.setattr(survey, "fit_scaling", lambda *_: None)
 
     def log_density(x):
-        return -np.logaddexp(0.2 * -x[0], 3 * x[0]) - x[0] - 0.5 * (x[1] * np.exp(-x[0])) ** 2
+        log_sd = -5 * np.logaddexp(0, -3 * x[0])
+        return -0.5 * x[0] ** 2 - log_sd - 0.5 * (x[1] * np.exp(-log_sd)) ** 2
 
-    run = sample(log_density, [0.0, 0.0], names=["scale", "x"], warmup=30, draws=200)
+    run = sample(log_density, [1.0, 0.0], names=["scale", "x"], warmup=30, draws=1000)
     assert not run.converged
     assert any("diverged" in problem and "scale is below" in problem for problem in run.problems)
 
