@@ -176,7 +176,7 @@ def fit_stratified(terrain: Terrain, subject: AuditSubject, slots: Slots) -> Str
     seen_used = slots.in_use(bench, seen) if slots.padded else used[:, numbers] & listed
 
     def fitted(groups: list[np.ndarray]) -> tuple[Field, ...]:
-        return tuple(Field.fit(rows, seen[slots.real], seen_used) for rows in groups if seen_used[rows].any())
+        return tuple(Field.fit(rows, seen[slots.real], seen_used) for rows in groups if used[rows].any())
 
     sources = seen[:, listed][:, _some_of_each(bench.rng, numbers[listed], 8 * PILOT)]
     links = slots.copies(sources, subject.draw(sources)) | _exchanges(terrain, slots, seen, seen_used)
