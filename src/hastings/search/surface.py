@@ -32,7 +32,7 @@ class Surface:
         """``cycles`` is about what one call takes."""
         self._log_density, self.walk, self.space, self.cycles = log_density, walk, space, cycles
         self.transforms = of_bounds(space, start, _NEAR_BOUND * np.maximum(np.abs(start), 1.0))
-        self.calls, self.highest = 0, -np.inf
+        self.calls = 0
         self.noise = 0.0
         """The sd of repeated calls at one point."""
 
@@ -53,9 +53,7 @@ class Surface:
     def heights(self, places: np.ndarray) -> np.ndarray:
         x = self.points(places)
         values = self.log_density(x) - self.transforms.apply(x)[1].sum(axis=-1)
-        values = np.where(np.isfinite(values), values, -np.inf)
-        self.highest = values.max(initial=self.highest)
-        return values
+        return np.where(np.isfinite(values), values, -np.inf)
 
     def natural(self, peak: Peak) -> Peak:
         """The peak on the user's scale, to first order."""

@@ -16,6 +16,7 @@ from hastings.adaptation.adapter import PilotRun, Tuning
 from hastings.diagnostics.strata import Stratum
 from hastings.engine.crowd import Crowd
 from hastings.moves.fitted.fit import Fit
+from hastings.search.necks import Section, find_sections
 
 _SHARES = (0.1, 0.2, 0.2, 0.2, 0.2)
 """Of each stratum's mass, that the next holds. The last has 1.6e-4 of the whole."""
@@ -27,6 +28,10 @@ _ORDINARY = 0.7
 """A walker has left once its log π/q is below this quantile of the crowd's."""
 _MOST_GONE = 0.9
 """Once this share of a stratum's walkers has left, the mean stay is known well enough."""
+_EQUAL_HARM = 11.0
+"""At this square of a z-score, missed mass shifts a variance by as many of its errors as it does a 1% tail."""
+_HIGHEST_FLOOR = 20.0
+"""Of a section of a neck. Beyond it the fit is simply absent."""
 _KEPT_DRAWS = 16
 
 
@@ -38,10 +43,12 @@ class Probe:
     draws: np.ndarray
     """``(strata, draws, rows, walkers)``."""
     ordinary: float
+    worths: np.ndarray
+    """As in ``Stratum``."""
 
     @property
     def thin(self) -> bool:
-        return bool(self.floors[-1] > _THIN)
+        return bool(self.floors.max() > _THIN)
 
 
 def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int, frugal: bool) -> Probe:
@@ -61,7 +68,38 @@ def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int
         levelled = log_weights.max() < min(floors[-1] + _LEVELLED, median + _THIN)
         if frugal and levelled and len(floors) >= _SURE_STRATA:
             break
-    return Probe(np.cumprod(_SHARES[: len(floors)]), np.array(floors) - median, np.array(kept), ordinary)
+    masses = np.cumprod(_SHARES[: len(floors)])
+    return Probe(masses, np.array(floors) - median, np.array(kept), ordinary, np.zeros(len(masses)))
+
+
+def neck_sections(pilot: PilotRun, fit: Fit, draws: np.ndarray, ess: float) -> list[Section]:
+    """Of the mode that has most of the draws."""
+    states, searcher = fit.folded(draws), pilot.searcher
+    modes = np.unique(fit.modes, axis=0, return_inverse=True)[1].ravel()
+    owners = modes[fit.log_densities(states[:, :-1]).argmax(axis=0)]
+    points, log_total = states[owners == np.bincount(owners).argmax(), :-1], np.median(fit.log_weights(states))
+    with searcher.searching(points[0]):
+        surface = searcher.surface(np.median(points, axis=0))
+        return find_sections(surface, points, ess * len(points) / len(states), log_total, pilot.rng)
+
+
+def with_sections(probe: Probe, fit: Fit, draws: np.ndarray, sections: list[Section]) -> Probe:
+    """The floors cannot be raised far down the neck of a funnel, since the walkers' steps fail there. So its sections
+    join the strata."""
+    median = np.median(fit.log_weights(fit.folded(draws)))
+    _, length, rows, walkers = probe.draws.shape
+    for each in sections:
+        folded = fit.folded(each.states.T[None])
+        floor = min(np.median(fit.log_weights(folded)) - median, _HIGHEST_FLOOR)
+        filled = np.resize(np.pad(folded, ((0, 0), (0, rows - folded.shape[1]))), (1, length, walkers, rows))
+        probe = Probe(
+            np.append(probe.masses, each.mass),
+            np.append(probe.floors, floor),
+            np.concatenate([probe.draws, filled.swapaxes(2, 3)]),
+            probe.ordinary,
+            np.append(probe.worths, each.mass * max(each.distance**2 / _EQUAL_HARM, 1.0)),
+        )
+    return probe
 
 
 def release(pilot: PilotRun, fit: Fit, probe: Probe, tuning: Tuning, most_steps: int) -> list[Stratum]:
@@ -82,4 +120,5 @@ def release(pilot: PilotRun, fit: Fit, probe: Probe, tuning: Tuning, most_steps:
         crowd, home = Crowd(crowd.state[:, staying], crowd.streams[:, staying], crowd.step), home[staying]
     stays = spent / np.maximum(gone, 1)
     space = pilot.trials.model.space
-    return list(map(Stratum, probe.masses.tolist(), stays.tolist(), map(space.show_roughly, places)))
+    shown = map(space.show_roughly, places)
+    return list(map(Stratum, probe.masses.tolist(), stays.tolist(), shown, probe.worths.tolist()))
