@@ -10,6 +10,8 @@ USUAL_ESS = 1000
 _HARMLESS = 5 * 0.004**2
 """A missed region shifts a share by its mass, and is the likelier missed the longer walkers stay. At the usual ESS,
 0.4% is about the error of a 1% tail, and may hold a walker five times as long as an ordinary place does."""
+_LONGEST_ORDINARY = 32
+"""Where even ordinary stays are longer, the probe was too short to find all that is slow, and they excuse no more."""
 _WORTHLESS = 0.002
 """Half of that error. A section that is worth less may be missed altogether."""
 
@@ -20,8 +22,8 @@ class Stratum(NamedTuple):
     """The mean number of steps that a walker takes to leave it."""
     place: str
     worth: float = 0.0
-    """Of a section of a neck, whose mass is measured: that, or more if it is so far out as to weigh on a variance. It is
-    0 for a stratum that walkers found, beyond which there may be far more mass."""
+    """Of a section of a neck, whose mass is measured: that, or more if it is so far out as to weigh on a variance.
+    It is 0 for a stratum that walkers found, beyond which there may be far more mass."""
 
     @property
     def steps(self) -> float:
@@ -41,7 +43,7 @@ def slowest(strata: Sequence[Stratum], ess: float = USUAL_ESS) -> Stratum | None
     harmful = [
         each
         for each in strata
-        if max(each.mass, each.worth) ** 2 * each.stay * strictness > _HARMLESS * strata[0].stay
+        if max(each.mass, each.worth) ** 2 * each.stay * strictness > _HARMLESS * min(strata[0].stay, _LONGEST_ORDINARY)
         and not 0 < each.worth * strictness < _WORTHLESS
     ]
     return max(harmful, key=lambda each: each.steps, default=None)

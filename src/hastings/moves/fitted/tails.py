@@ -25,7 +25,7 @@ _PROGRESS = 0.5
 _PROBE_CYCLES, _STEP_CYCLES = 1e7, 400
 """For one stratum of the first probe, and what a step costs beside its call."""
 _POOR_SHARE, _MOST_POOR_CALLS = 0.05, 4096
-"""Under a poor fit, the probe's walkers are slow too. A stratum then gets this share of the fit's calls, up to so many."""
+"""Under a poor fit the probe's walkers are slow. A stratum then gets this share of the fit's calls, up to so many."""
 _LATER_PROBES = 4
 """They follow a known fault, and are so many times as large."""
 _WINDOW = 3
