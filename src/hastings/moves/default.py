@@ -200,7 +200,7 @@ def _mend_tails(pilot: PilotRun, site: Site, tails: Tails, remarks: Remarks) -> 
             both = _Both(tails.bulk.fit, hamiltonian, {"repeats": _repeats(pilot, site, hamiltonian)})
             helped = time_stays(pilot, tails, both.tuning())
             if not helped.steps_needed() and not hamiltonian.remarks.problems:
-                return replace(both, remarks=remarks + hamiltonian.remarks + tail_remarks(pilot, helped))
+                return replace(both, remarks=remarks + hamiltonian.remarks + tail_remarks(pilot, helped, helped=True))
             pilot.crowd = replace(pilot.crowd, state=tails.bulk.state)
         if tails.are_slow(SAFE_ESS):
             tails = fit_tails(pilot, tails)

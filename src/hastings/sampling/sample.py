@@ -33,8 +33,9 @@ GRADIENTS_FOR_A_CALL = 4
 """A trajectory's gradients count towards that budget, but for less, since each step of it runs on from the last."""
 JUMPS_FOR_A_CALL = 4
 """So do the proposals to a set of unknown size, since each moves only one component."""
-NUMBERS_FOR_EACH_EFFECTIVE_DRAW = 40_000
-"""A run with many parameters gives up sooner, since keeping and judging its draws is most of its work."""
+NUMBERS_FOR_EACH_EFFECTIVE_DRAW = {False: 40_000, True: 200_000}
+"""A run with many parameters gives up sooner, since keeping and judging its draws is most of its work. That is less so
+if it has trajectories."""
 SMALLEST_BUDGET = 1000
 """In draws for each walker."""
 SMALLEST_BUDGETS = 64, 500
@@ -143,7 +144,7 @@ def sample(
         work = parts + gradients + process.jumps_in_a_step / JUMPS_FOR_A_CALL
         if 0 in process.in_python:  # the default move on discrete states makes about a call for each coordinate
             work += sum(len(part.on) - 1 for part in process.request.program.parts if part.adapter.jumps)
-        each = min(calls / work, NUMBERS_FOR_EACH_EFFECTIVE_DRAW * thin / (process.columns * parts))
+        each = min(calls / work, NUMBERS_FOR_EACH_EFFECTIVE_DRAW[gradients > 0] * thin / (process.columns * parts))
         least = SMALLEST_BUDGET if not gradients else np.clip(each * DEFAULT_ESS / DEFAULT_WALKERS, *SMALLEST_BUDGETS)
         return int(max(each * max(ess or 0, DEFAULT_ESS) / (process.walkers * thin), least))
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from hastings.adaptation.adapter import PilotRun, Tuning
 from hastings.adaptation.remarks import Remarks
+from hastings.covariance import triangle
 from hastings.diagnostics.problems import Problem, sentences
 from hastings.diagnostics.strata import USUAL_ESS, Stratum, slowest
 from hastings.moves.fitted.bulk import MOST_POINTS, Bulk, training_set, walk_window
 from hastings.moves.fitted.fit import GOOD_RATE
 from hastings.moves.fitted.probe import Probe, neck_sections, release, split, with_sections
 from hastings.search.necks import Section
+from hastings.search.rays import list_names
 
 _MOST_REFITS = {True: 8, False: 3}
 """By whether the log-density is compiled. Each refit takes a funnel's neck about five times deeper."""
@@ -35,6 +37,10 @@ _BRIEF_RELEASE, _FULL_RELEASE, _FEWEST_RELEASE = 128, 4096, 64
 """In calls for a walker: enough to tell whether to refit, and how long a run must be. The last is in steps."""
 _SHORT_RUN = 2000
 """In ordinary stays. A run takes about so many steps in any case."""
+_THIN_RIDGE = 5.0
+"""A ridge is thin and curved if a straight one through the same draws would be so many times as wide."""
+_RIDGE_STAY, _RIDGE_STRATA = 64, 3
+"""The fit has lost such a ridge if walkers stay so many steps in one of the first so many strata."""
 _MOST_STEPS = {True: 1e8, False: 2e6}
 """No run within the usual budget takes more, so a run that needs more fails at once."""
 
@@ -124,7 +130,27 @@ def fit_tails(pilot: PilotRun, tails: Tails, most: int | None = None) -> Tails:
     return tails
 
 
-def tail_remarks(pilot: PilotRun, tails: Tails) -> Remarks:
+def _lost_ridge(tails: Tails) -> np.ndarray:
+    """The coordinates of a thin curved ridge that the fit follows only in part. Beyond that part it is off by many
+    widths, so the probe's walkers cannot get there either, and what they report says nothing of its mass."""
+    fit, lost = tails.bulk.fit, np.zeros(tails.bulk.fit.modes.shape[1], bool)
+    if any(each.stay > _RIDGE_STAY for each in tails.strata[:_RIDGE_STRATA]):
+        component = fit.components[int(fit.weights.argmax())]
+        s = component.transforms.apply(fit.folded(tails.bulk.draws)[:, :-1])[0][:, component.order]
+        straight = np.diag(triangle((s - s.mean(axis=0)).T / math.sqrt(len(s))))
+        lost[component.order] = straight > _THIN_RIDGE * np.exp(component.log_spread)
+    return lost
+
+
+def tail_remarks(pilot: PilotRun, tails: Tails, helped: bool = False) -> Remarks:
+    """The fitted move is ``helped`` if trajectories run beside it."""
+    if not helped and (lost := _lost_ridge(tails)).any():
+        problem = (
+            f"{list_names(pilot.trials.model.space, lost)} may lie on a thin curved ridge or in a funnel that the "
+            "fitted move follows only in part, so the walkers may miss the rest. Make the well-measured combination a "
+            "parameter of its own, or let the run have a gradient."
+        )
+        return Remarks((problem,))
     worst = slowest(tails.strata)
     if worst and worst.steps > _MOST_STEPS[pilot.trials.model.compiled[0]]:
         return Remarks(tuple(sentences([("", Problem("unentered", worst.describe(), math.inf))])))
