@@ -98,9 +98,10 @@ def test_a_neck_that_only_a_gradient_could_leave_is_not_called_improper():
         hs.sample(case.logp, case.init, bounds=case.bounds, seed=1, gradient=False)
 
 
-def test_a_hierarchy_whose_climbs_end_deep_in_its_neck():
-    _, case = generated_targets.generate(8)
-    run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=1)
+@pytest.mark.parametrize(("target", "seed"), [(8, 1), (68, 68)])
+def test_a_hierarchy_whose_climbs_end_deep_in_its_neck(target, seed):
+    _, case = generated_targets.generate(target)
+    run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=seed)
     assert run.converged and run.gradient_evaluations < 3e6
     for quantity, truth in case.truths.values():
         assert_mean(quantity(run.draws), truth)

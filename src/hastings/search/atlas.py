@@ -57,13 +57,15 @@ class Atlas:
         """Climb from points on the user's scale, and take in what is new."""
         tops = climb(self.surface.heights, self.surface.places(x), frames, rounds, self.peaks)
         for top in sorted((top for top in tops if np.isfinite(top.log_mass)), key=lambda peak: -peak.log_mass):
-            top = self._folded(top)
+            top, known = self._folded(top), self.peaks
             if self.peaks and top.log_mass < self.chief.log_mass - _HOPELESS - len(top.place):
                 if not any(top.is_beside(other) for other in self.lesser + self.peaks):
                     self.lesser.append(top)
             elif self._is_new(top):
                 top = polish(self.surface.heights, top)
-                if np.isfinite(top.log_mass) and self._is_new(top := self._folded(top)):
+                if not np.isfinite(top.log_mass):  # as at the end of a funnel's neck: it replaces nothing after all
+                    self.peaks = known
+                elif self._is_new(top := self._folded(top)):
                     self._take(top)
 
     def add(self, peak: Peak, mode: int | None = None) -> None:
