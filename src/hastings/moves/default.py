@@ -11,6 +11,7 @@ import numpy as np
 
 from hastings.adaptation.adapter import Adapter, PilotRun, Tuning
 from hastings.adaptation.remarks import Remarks
+from hastings.adaptation.windows import effective_draws
 from hastings.compile.python import Function
 from hastings.diagnostics.strata import USUAL_ESS
 from hastings.engine.plan import Update
@@ -19,7 +20,7 @@ from hastings.moves.fitted.adapter import FitAdapter
 from hastings.moves.fitted.bulk import Bulk, fit_bulk, fit_modes, training_set, walk_window
 from hastings.moves.fitted.fit import Fit
 from hastings.moves.fitted.move import Fitted
-from hastings.moves.fitted.start import first_fit
+from hastings.moves.fitted.start import HEAVY, first_fit
 from hastings.moves.fitted.tails import Tails, fit_tails, probe_tails, tail_remarks, time_stays
 from hastings.moves.hamiltonian import descent
 from hastings.moves.hamiltonian.adapter import HamiltonianAdapter
@@ -34,6 +35,9 @@ MOST_BENT = 16
 """With more, a gradient is a quicker cure for a poor ellipse than the fit's nonlinear terms are."""
 POOR_RATE = 0.25
 """A fit whose independence proposals are accepted less often than this gives way to the gradient."""
+SLUGGISH_TIME, TIMED_STEPS = 8, 64
+"""Trajectories with a longer autocorrelation time, over so many steps, seldom get to the ends of a curved ridge. The
+fit may then bend after all."""
 FIRST_REFITS = 2
 """Of slightly thin tails, before the gradient is tried. Most that refits can mend at all take no more."""
 SAFE_ESS = 10_000
@@ -138,8 +142,10 @@ def _start_from_peaks(pilot: PilotRun, site: Site, found: Found, tuned: Hamilton
     if found.improper:
         return FitAdapter(site, first_fit(found), remarks=pilot.searcher.remarks(found))
 
+    heavy = bool((found.tail_index < HEAVY).any())  # trajectories are slow to go out along such a tail
+
     def may_bend() -> bool:
-        return site.size <= MOST_BENT or not pilot.gradient
+        return site.size <= MOST_BENT or tuned is not None or heavy or not pilot.gradient
 
     pilot.steps = steps and max(steps // 3, 1)  # the rest is for whichever move is chosen
     found, bulk = fit_modes(pilot, found, site.start[0], may_bend)
@@ -148,6 +154,8 @@ def _start_from_peaks(pilot: PilotRun, site: Site, found: Found, tuned: Hamilton
     poor = bulk.rate < POOR_RATE and not found.problems and pilot.steps != 0
     alone = poor and not tuned and not bulk.fit.multimodal
     if alone and (hamiltonian := _tune_in_one_mode(pilot, site, found, bulk, at_start)):
+        if not may_bend() and not bulk.problems and _is_sluggish(pilot, hamiltonian):
+            return _start_from_peaks(pilot, site, found, hamiltonian)
         return replace(hamiltonian, remarks=remarks + hamiltonian.remarks + Remarks(modes=bulk.fit.only_mode()))
     if poor and not bulk.problems and pilot.gradient:
         if tuned:
@@ -175,6 +183,13 @@ def _tune_in_one_mode(
             return hamiltonian
         pilot.crowd = replace(pilot.crowd, state=at_peak)
     return HamiltonianAdapter(site, cold=True).start(pilot) if not bulk.problems and pilot.gradient else None
+
+
+def _is_sluggish(pilot: PilotRun, hamiltonian: HamiltonianAdapter) -> bool:
+    if pilot.steps is not None or hamiltonian.remarks.problems:
+        return False
+    draws = pilot.walk(hamiltonian.tuning(), TIMED_STEPS, TIMED_STEPS)[0][:, : hamiltonian.site.size + 1]
+    return bool(effective_draws(draws).min() * SLUGGISH_TIME < TIMED_STEPS * pilot.crowd.walkers)
 
 
 def _outweighs(pilot: PilotRun, hamiltonian: HamiltonianAdapter, found: Found) -> bool:

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from generated_targets import errors_off, generate
-from scipy import stats
-from support import hard_cases
+from scipy import special, stats
+from support import assert_mean, hard_cases
 
 import hastings as hs
 from hastings.covariance import triangle
@@ -78,3 +78,40 @@ def test_hard_cases(name):
     assert run.converged
     for truth, (gap, error) in errors_off(run, case.truths).items():
         assert abs(gap) < 5 * error, truth
+
+
+def test_a_light_neck_is_sampled_without_a_gradient():
+    """Under 1% of the mass lies below -2, and carries a seventh of the variance."""
+    y, noise, depths = np.resize([1.0, -1.0], 9), 0.6, np.linspace(-25, 3, 20_001)
+
+    def log_density(x):
+        prior = x[0] - np.exp(2 * x[0]) / 2 - np.sum(x[1:] ** 2) * np.exp(-2 * x[0]) / 2 - len(y) * x[0]
+        return prior - np.sum((y - x[1:]) ** 2) / (2 * noise**2)
+
+    marginal = len(y) * stats.norm.logpdf(1, 0, np.hypot(np.exp(depths), noise)) + depths - np.exp(2 * depths) / 2
+    run = hs.sample(log_density, np.zeros(10), compile=False, ess=10_000, seed=1)
+    assert run.converged
+    assert_mean(run.draws[..., 0] < -3, special.softmax(marginal)[depths < -3].sum())
+
+
+@pytest.mark.parametrize("dim", [13, 24])
+def test_coordinates_that_go_far_out_together(dim):
+    run = hs.sample(lambda x: -(1 + dim) / 2 * np.log1p(np.sum((x - 3) ** 2)), np.zeros(dim), ess=20_000, seed=1)
+    assert run.converged
+    for share in (0.01, 0.001):
+        assert_mean(np.abs(run.draws[..., 0] - 3) > stats.cauchy.isf(share), 2 * share)
+
+
+def test_a_candidate_at_which_the_fit_overflows_is_refused(monkeypatch):
+    """The fit's tails are made so wide that many candidates lie beyond 1e154, where this density is still finite."""
+    monkeypatch.setattr("hastings.moves.fitted.component.WIDE_SCALE2", 1e5)
+    run = hs.sample(lambda x: -2 * np.log1p(abs(x)), 1.0, seed=1)
+    assert run.converged and np.abs(run.draws).max() < 1e12
+
+
+def test_a_thin_curved_ridge_that_the_fit_cannot_follow_fails_the_verdict():
+    def log_density(x):
+        return -0.5 * (x[0] ** 2 + x[1] ** 2 + ((x[2] - np.exp(0.3 * x[0]) * np.cos(0.5 * x[1])) / 1e-4) ** 2)
+
+    with pytest.warns(hs.ConvergenceWarning, match="curved ridge"):
+        hs.sample(log_density, [0, 0, 1], gradient=False, seed=1)

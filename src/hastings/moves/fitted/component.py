@@ -40,7 +40,7 @@ class Component:
     df: float = 7.0
     scale2: float = 1.0
     heavy: np.ndarray | bool = False
-    """The coordinates that every later fit must transform by asinh too."""
+    """The coordinates that every later fit must transform by asinh too, unless its t has their tail."""
     units: np.ndarray | None = None
     """If given, the features are those of s in these units, and not those of the residuals."""
 

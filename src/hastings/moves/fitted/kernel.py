@@ -31,7 +31,15 @@ from hastings.engine.block import OK, Block, Kernel, copy_row, fill_row
 from hastings.engine.plan import Update
 from hastings.engine.streams import fill_normal, fill_uniform, normal, uniform
 from hastings.jit import helper, inline
-from hastings.moves.fitted.transport import LAWS, LOG_WEIGHT, SPARE_ROWS, log_density, pull_back, scratch_rows
+from hastings.moves.fitted.transport import (
+    LAWS,
+    LOG_WEIGHT,
+    OVERFLOWED,
+    SPARE_ROWS,
+    log_density,
+    pull_back,
+    scratch_rows,
+)
 from hastings.search.groups import fold, unfold
 
 INDEPENDENCE, CRANK_NICOLSON, RANDOM_WALK, SINGLE_SITE, TRANSFER = range(5)
@@ -104,11 +112,16 @@ def _mixture(
 
 @helper
 def _fill_gamma(streams: np.ndarray, shape: np.ndarray, noise: np.ndarray, out: np.ndarray, n: int) -> None:
-    """Marsaglia and Tsang (2000), for shapes of at least 1. The first try is vectorised, and seldom fails."""
+    """Marsaglia and Tsang (2000). The first try is vectorised, and seldom fails. A shape below 1 is boosted."""
     fill_uniform(streams, out, n)
     for w in range(n):
         out[w] = _try_gamma(shape[w], noise[w], out[w])
     for w in range(n):
+        if shape[w] < 1.0:
+            out[w] = 0.0
+            while out[w] == 0.0:
+                out[w] = _try_gamma(shape[w] + 1.0, normal(streams, w), uniform(streams, w))
+            out[w] *= (1.0 - uniform(streams, w)) ** (1.0 / shape[w])
         while out[w] == 0.0:
             out[w] = _try_gamma(shape[w], normal(streams, w), uniform(streams, w))
 
@@ -197,6 +210,8 @@ def _propose(block: Block) -> int:
         for w in range(n):
             block.live[w] = not fold(domain, block.y, block.packed, dim, w)
             unfold(domain, block.y, block.packed, streams, dim, w)
+    for w in range(n):
+        block.live[w] &= total[w] > OVERFLOWED  # or the Hastings term would carry it, whatever its density
     return OK
 
 

@@ -23,6 +23,10 @@ MOST_NONLINEAR = 40
 SMALL = 10
 """Up to so many dimensions more recipes are affordable: the reverse order, and terms in the coordinates themselves."""
 _DFS = (3.0, 4.0, 6.0, 9.0, 14.0, 22.0, 40.0, 80.0, 200.0, 600.0)
+_SHARED_DFS = (0.7, 1.0, 1.4, 2.0)
+"""Also tried where a heavy tail is left to the t itself."""
+_SHARED_DF, _SHARED_ROUNDS = 2.0, 12
+"""Of the expectation-maximisation that finds the ellipse of such a t, which has no covariance."""
 _DF_TOLERANCE = 0.01
 """In log-density for each draw. The heaviest tail that is this near to the best is taken."""
 _FEWEST_POINTS, _MOST_TRIED, _MOST_GLANCED = 8, 3072, 2000
@@ -73,6 +77,8 @@ def _recipes(old: Component, x: np.ndarray, effective: float, space: Space, with
     if effective < 2 * dim + 6:  # too few for a covariance of its own
         return
     natural = np.arange(dim)
+    if dim > 1 and np.any(old.heavy):
+        yield partial(_shared_tail, _choose_transforms(x, space, False)[0])
     plain, drawn_in = _choose_transforms(x, space, old.heavy)
     for transforms in (plain, drawn_in) if (plain.kind != drawn_in.kind).any() else (plain,):
         yield partial(_fresh, transforms, natural, False)
@@ -102,18 +108,30 @@ def _fresh(
     return regress(replace(plain, units=s.std(axis=0) if direct else None), x, effective, with_terms)
 
 
+def _shared_tail(transforms: Transforms, x: np.ndarray, effective: float) -> Component:
+    """For coordinates that go far out together, as in a multivariate t. An asinh of each would lose that."""
+    s = transforms.apply(x)[0]
+    centre, factor = np.median(s, axis=0), np.diag(np.ptp(np.quantile(s, [0.25, 0.75], axis=0), axis=0))
+    for _ in range(_SHARED_ROUNDS):
+        weights = 1 / (_SHARED_DF + (np.linalg.solve(factor, (s - centre).T) ** 2).sum(axis=0))
+        centre = weights @ s / weights.sum()
+        factor = triangle((s - centre).T * np.sqrt(weights / weights.sum()))
+    return replace(ellipse(transforms, centre, factor), df=_SHARED_DF)
+
+
 def _with_tails(component: Component, x: np.ndarray) -> Component:
     """Fit the t's scale and degrees of freedom, and then err towards the heavier tail."""
     dim = component.dim
     radius2 = (component.standardise(_thinned(x, _MOST_GLANCED)) ** 2).sum(axis=1)
-    df, scale2 = np.array(_DFS)[:, None], np.full((len(_DFS), 1), np.median(radius2) / dim)
+    dfs = _SHARED_DFS * (component.df <= _SHARED_DF) + _DFS
+    df, scale2 = np.array(dfs)[:, None], np.full((len(dfs), 1), np.median(radius2) / dim)
     for _ in range(5):  # of expectation-maximisation
         weights = (df + dim) / (df + radius2 / scale2)
         scale2 = (weights * radius2).sum(axis=1, keepdims=True) / (dim * weights.sum(axis=1, keepdims=True))
-    scores = [t_constant(a, b, dim) for a, b in zip(_DFS, scale2[:, 0], strict=True)]
+    scores = [t_constant(a, b, dim) for a, b in zip(dfs, scale2[:, 0], strict=True)]
     scores -= (df[:, 0] + dim) / 2 * np.log1p(radius2 / (df * scale2)).mean(axis=1)
     chosen = int(np.argmax(scores > np.max(scores) - _DF_TOLERANCE))
-    return replace(component, df=_DFS[chosen], scale2=float(scale2[chosen, 0]))
+    return replace(component, df=dfs[chosen], scale2=float(scale2[chosen, 0]))
 
 
 def _choose_transforms(x: np.ndarray, space: Space, heavy: np.ndarray | bool) -> tuple[Transforms, Transforms]:

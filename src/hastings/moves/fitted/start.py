@@ -14,8 +14,8 @@ from hastings.search.optimiser import Peak
 
 _EVEN_WEIGHT = 0.3
 """Shared out evenly among the peaks, since Laplace's estimate of a mass may be far too low."""
-_HEAVY = 4.0
-"""A tail with no moments from this order on is drawn in by an asinh."""
+HEAVY = 4.0
+"""A tail with no moments from this order on is heavy. The first fit draws it in by an asinh."""
 _FIRST_DF = 7.0
 """With one more for each coordinate, since a t's radius spreads with their number."""
 _SHRINKS = (1.0, 0.5, 0.1, 1e-3, 0.0)
@@ -35,7 +35,7 @@ def first_fit(found: Found) -> Fit:
 
 def _component(found: Found, peak: Peak) -> Component:
     bounds = found.surface.transforms
-    heavy = (found.tail_index < _HEAVY) & (bounds.kind == IDENTITY)
+    heavy = (found.tail_index < HEAVY) & (bounds.kind == IDENTITY)
     lengths = np.where(heavy, peak.widths, 1.0)
     transforms = of_tails(peak.place, lengths).where(heavy, bounds)
     component = ellipse(transforms, np.where(heavy, 0.0, peak.place), triangle(peak.frame / lengths[:, None]))

@@ -7,7 +7,8 @@ import numpy as np
 
 from hastings.adaptation.adapter import PilotRun, Tuning
 from hastings.adaptation.remarks import Remarks
-from hastings.covariance import triangle
+from hastings.adaptation.windows import spread
+from hastings.covariance import invert_triangle, triangle
 from hastings.diagnostics.problems import Problem, sentences
 from hastings.diagnostics.strata import USUAL_ESS, Stratum, slowest
 from hastings.moves.fitted.bulk import MOST_POINTS, Bulk, training_set, walk_window
@@ -37,8 +38,9 @@ _BRIEF_RELEASE, _FULL_RELEASE, _FEWEST_RELEASE = 128, 4096, 64
 """In calls for a walker: enough to tell whether to refit, and how long a run must be. The last is in steps."""
 _SHORT_RUN = 2000
 """In ordinary stays. A run takes about so many steps in any case."""
-_THIN_RIDGE = 5.0
-"""A ridge is thin and curved if a straight one through the same draws would be so many times as wide."""
+_THIN_RIDGE, _NORMAL_QUARTILES = 4.0, 1.35
+"""A ridge is thin and curved if a straight one through the same draws would be so many times as wide. That is judged
+by its quartiles, which are so many sd apart."""
 _RIDGE_STAY, _RIDGE_STRATA = 64, 3
 """The fit has lost such a ridge if walkers stay so many steps in one of the first so many strata."""
 _MOST_STEPS = {True: 1e8, False: 2e6}
@@ -137,7 +139,8 @@ def _lost_ridge(tails: Tails) -> np.ndarray:
     if any(each.stay > _RIDGE_STAY for each in tails.strata[:_RIDGE_STRATA]):
         component = fit.components[int(fit.weights.argmax())]
         s = component.transforms.apply(fit.folded(tails.bulk.draws)[:, :-1])[0][:, component.order]
-        straight = np.diag(triangle((s - s.mean(axis=0)).T / math.sqrt(len(s))))
+        factor = triangle((s - s.mean(axis=0)).T / math.sqrt(len(s)))
+        straight = np.diag(factor) * spread(s @ invert_triangle(factor).T) / _NORMAL_QUARTILES
         lost[component.order] = straight > _THIN_RIDGE * np.exp(component.log_spread)
     return lost
 

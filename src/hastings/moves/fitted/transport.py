@@ -32,6 +32,8 @@ COORDINATE, KIND, A, B, CENTRE, SHIFT, LOG_SPREAD, SKEW, TAIL, GAIN, OFFSET, UNI
 FIRST_TERM, LAST_TERM = 13, 14
 ROW, TERM = 15, 5  # a term is (whether it is of the spread, three factors, coefficient); feature ``3 dim`` is 1
 SPARE_ROWS = 4
+OVERFLOWED = -1e300
+"""Stands for log q where the map overflows, in place of -inf or NaN."""
 _TILE = 72
 """Points that Python maps at a time. It keeps the rows in the cache, and is no power of two."""
 
@@ -144,7 +146,7 @@ def log_density(
         wide[w] = (odds if main > companion else 1.0) / (1.0 + odds)
     for w in range(n):
         value = log_q[w] + spherical[w] + constant
-        log_q[w] = value if value > -1e300 else -1e300  # also in place of NaN, where the map overflows
+        log_q[w] = value if value > OVERFLOWED else OVERFLOWED
 
 
 @helper
