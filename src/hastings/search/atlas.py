@@ -23,6 +23,17 @@ _MOST_RIDGES = 4
 """A sphere has every symmetry, and is one mode. So many that lead along a ridge end the trial of the rest."""
 _SPIKE_RISE = 2.0
 """A narrower peak this far above another, with no valley between them, is a spike on it."""
+_UNDERFLOWING, _UNRESOLVED = 1e-100, 1e-9
+"""Widths that floating point is about to lose: outright, and as a share of the place."""
+_FEWEST_TIED = 4
+"""A true summit may be as narrow in a few coordinates, such as a pulsar's frequency and epoch."""
+
+
+def _ends_a_neck(top: Peak) -> bool:
+    """A climb down a funnel goes on until rounding stops it, which keeps its widths and its mass too large."""
+    widths = top.conditional_widths
+    unresolved = np.count_nonzero(widths < _UNRESOLVED * np.abs(top.place))
+    return bool(widths.min() < _UNDERFLOWING or unresolved >= (_FEWEST_TIED if top.summit else 1))
 
 
 class Atlas:
@@ -63,7 +74,7 @@ class Atlas:
                     self.lesser.append(top)
             elif self._is_new(top):
                 top = polish(self.surface.heights, top)
-                if not np.isfinite(top.log_mass):  # as at the end of a funnel's neck: it replaces nothing after all
+                if not np.isfinite(top.log_mass) or _ends_a_neck(top):  # then it replaces nothing after all
                     self.peaks = known
                 elif self._is_new(top := self._folded(top)):
                     self._take(top)

@@ -94,7 +94,6 @@ def test_a_banana(seed):
     assert_moments(run.draws[..., 1], 0, 201)
 
 
-@pytest.mark.xfail(reason="A curved ridge may be listed as several modes", strict=False)
 def test_a_banana_is_one_mode():
     assert [len(hs.sample(banana, [0, 0], seed=seed).modes) for seed in (1, 2, 3)] == [1, 1, 1]
 

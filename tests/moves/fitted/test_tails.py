@@ -80,18 +80,30 @@ def test_hard_cases(name):
         assert abs(gap) < 5 * error, truth
 
 
-def test_a_light_neck_is_sampled_without_a_gradient():
-    """Under 1% of the mass lies below -2, and carries a seventh of the variance."""
-    y, noise, depths = np.resize([1.0, -1.0], 9), 0.6, np.linspace(-25, 3, 20_001)
+def light_neck(y, noise=0.6):
+    """A centred hierarchy in which x[0] is the log of the scale, and the mass below -3, which is about 0.2%."""
+    depths = np.linspace(-25, 3, 20_001)
 
     def log_density(x):
         prior = x[0] - np.exp(2 * x[0]) / 2 - np.sum(x[1:] ** 2) * np.exp(-2 * x[0]) / 2 - len(y) * x[0]
         return prior - np.sum((y - x[1:]) ** 2) / (2 * noise**2)
 
-    marginal = len(y) * stats.norm.logpdf(1, 0, np.hypot(np.exp(depths), noise)) + depths - np.exp(2 * depths) / 2
-    run = hs.sample(log_density, np.zeros(10), compile=False, ess=10_000, seed=1)
+    marginal = stats.norm.logpdf(y, 0, np.hypot(np.exp(depths[:, None]), noise)).sum(axis=1)
+    return log_density, special.softmax(marginal + depths - np.exp(2 * depths) / 2)[depths < -3].sum()
+
+
+def test_a_light_neck_is_sampled_in_python():
+    log_density, mass = light_neck(np.linspace(-1.3, 1.75, 9))
+    run = hs.sample(log_density, np.zeros(10), compile=False, ess=4000, draws=30_000, seed=1)
     assert run.converged
-    assert_mean(run.draws[..., 0] < -3, special.softmax(marginal)[depths < -3].sum())
+    assert_mean(run.draws[..., 0] < -3, mass)
+
+
+def test_a_climb_to_where_a_neck_underflows_is_no_mode():
+    log_density, mass = light_neck(np.resize([1.0, -1.0], 9))
+    run = hs.sample(log_density, np.zeros(10), ess=10_000, seed=1)
+    assert run.converged
+    assert_mean(run.draws[..., 0] < -3, mass)
 
 
 @pytest.mark.parametrize("dim", [13, 24])
