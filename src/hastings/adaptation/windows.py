@@ -3,6 +3,7 @@
 import numpy as np
 
 from hastings.model.space import Space
+from hastings.search.optimiser import Heights, widths
 from hastings.search.rays import list_names
 
 RUNAWAY = 1e9
@@ -13,6 +14,9 @@ HUGE = 1e100
 """Not far beyond this, or its inverse, a square leaves the range of a float."""
 LEAST_GAP, LOST_SHARE = 1e-280, 0.002
 """If so many draws are this near a bound, as many more would lie beyond the smallest float."""
+DEEP, DEEP_SHARE, MOST_MEASURED = 1e-5, 0.07, 1000
+"""A crowd is lost in a neck if this share of it is where that is so narrow beside the crowd. It is measured in up to so
+many coordinates."""
 QUARTILE_POINTS = 512
 """Enough for an interquartile range to about 5%."""
 
@@ -54,6 +58,24 @@ def runaway(space: Space, x: np.ndarray, usual: np.ndarray) -> str | None:
     return (
         f"The walkers sink into a bound of {list_names(space, sunk)}, nearer than floating point can follow. Sample "
         "the logarithm of the distance from that bound, and check that the density has a finite integral there."
+    )
+
+
+def lost_in_neck(space: Space, x: np.ndarray, heights: np.ndarray, log_density: Heights) -> str | None:
+    """The problem, if many of the ``(n, dim)`` points with these log-densities lie far down a funnel."""
+    order = np.argsort(heights)
+    low, deep = order[int(DEEP_SHARE * len(x))], order[int((1 - DEEP_SHARE) * (len(x) - 1))]
+    if space.dim > MOST_MEASURED or not heights[deep] - heights[low] > space.dim - 2 * np.log(DEEP):
+        return None
+    narrow = widths(log_density, x[deep], heights[deep], np.diag(spread(x) * ~space.discrete)) < DEEP
+    if narrow.sum() < 2:
+        return None
+    ranks = np.argsort(np.argsort(np.column_stack([x, heights]), axis=0), axis=0) - (len(x) - 1) / 2
+    scale = space.names[np.abs(ranks[:, -1] @ ranks[:, :-1]).argmax()]
+    return (
+        f"{scale} runs away down the neck of a funnel, to where {list_names(space, narrow)} are over {1 / DEEP:,.0f} "
+        "times narrower than their spread. A prior of 1/scale, or a flat one on its logarithm, has no finite integral "
+        "there. Give the scale a prior such as a half-normal, or write the group in non-centred form."
     )
 
 

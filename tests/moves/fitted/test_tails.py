@@ -127,3 +127,15 @@ def test_a_thin_curved_ridge_that_the_fit_cannot_follow_fails_the_verdict():
 
     with pytest.warns(hs.ConvergenceWarning, match="curved ridge"):
         hs.sample(log_density, [0, 0, 1], gradient=False, seed=1)
+
+
+@pytest.mark.parametrize("groups", [4, 12])
+def test_a_flat_prior_on_a_log_scale_is_named(groups):
+    y = np.random.default_rng(groups).normal(0, 1.3, groups)
+
+    def log_density(x):
+        about = stats.norm.logpdf(x[2:], x[1], np.exp(x[0])) + stats.norm.logpdf(y, x[2:])
+        return np.sum(about) - np.exp(x[0]) / 10 - x[1] ** 2 / 50
+
+    with pytest.warns(hs.ConvergenceWarning, match=r"x\[0\] runs away"):
+        hs.sample(log_density, np.zeros(groups + 2), seed=1)

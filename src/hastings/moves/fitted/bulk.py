@@ -107,7 +107,10 @@ def fit_bulk(pilot: PilotRun, fit: Fit, start: np.ndarray, may_bend: Callable[[]
         bulk = walk_window(pilot, fit, min(steps, last - pilot.crowd.step))
         fit, (x, judges) = bulk.fit, training_set(fit, bulk.draws)
         usual = np.maximum(np.abs(start) + 1, windows.spread(x)) if usual is None else usual
-        if problem := windows.runaway(space, x, usual):
+        problem = windows.runaway(space, x, usual)
+        if not problem and not fit.multimodal:
+            problem = windows.lost_in_neck(space, x, windows.points(bulk.draws)[:, dim], pilot.log_density)
+        if problem:
             return replace(bulk, problems=(problem,))
         if pilot.crowd.step == last:
             break

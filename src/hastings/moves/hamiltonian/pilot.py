@@ -165,7 +165,8 @@ def _settle(pilot: _Pilot, cold: bool, usual: np.ndarray) -> str | None:
         states, heights, durations = pilot.walk(
             int(min(steps, most, affordable, pilot.left - ROUNDS)), ROUNDS, trying=True
         )
-        if problem := windows.runaway(run.trials.model.space, states[:, -1].T, usual):
+        space, x = run.trials.model.space, states[:, -1].T
+        if problem := windows.runaway(space, x, usual) or windows.lost_in_neck(space, x, heights[-1], run.log_density):
             return problem
         old, survey = pilot.dynamics, pilot.survey(states)
         work = (run.trials.ledger.evaluations - before) * old.step_work
