@@ -29,7 +29,7 @@ import hard_targets  # isort: skip
 
 warnings.simplefilter("ignore", hs.ConvergenceWarning)
 WRONG = 5
-UNSEEN = 1000
+UNSEEN = 2000
 """The first seed of the generated targets. Those below it are for the tests, and for tuning."""
 
 
