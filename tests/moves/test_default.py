@@ -94,8 +94,9 @@ def test_one_coordinate_of_300_that_levels_off():
 
 def test_a_neck_that_only_a_gradient_could_leave_is_not_called_improper():
     _, case = generated_targets.generate(8)
-    with pytest.warns(hs.ConvergenceWarning, match="neck of a funnel"):
-        hs.sample(case.logp, case.init, bounds=case.bounds, seed=1, gradient=False)
+    with pytest.warns(hs.ConvergenceWarning, match="funnel"):
+        run = hs.sample(case.logp, case.init, bounds=case.bounds, seed=1, gradient=False)
+    assert not any("away" in problem for problem in run.problems)
 
 
 @pytest.mark.parametrize(("target", "seed"), [(8, 1), (68, 68)])

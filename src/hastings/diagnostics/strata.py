@@ -12,8 +12,8 @@ _HARMLESS = 5 * 0.004**2
 0.4% is about the error of a 1% tail, and may hold a walker five times as long as an ordinary place does."""
 _LONGEST_ORDINARY = 32
 """Where even ordinary stays are longer, the probe was too short to find all that is slow, and they excuse no more."""
-_WORTHLESS = 0.002
-"""Half of that error. A section that is worth less may be missed altogether."""
+_WORTHLESS = 0.004
+"""That same error. A section that is worth less may be missed altogether."""
 
 
 class Stratum(NamedTuple):

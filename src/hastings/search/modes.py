@@ -144,7 +144,7 @@ class _Search:
         # In a funnel every climb ends deep in the neck, where there is less mass than around the start itself.
         noise = self.rng.normal(size=(64, self.dim))
         log_weights = surface.heights(first + noise @ frame.T) + (noise**2).sum(axis=1) / 2
-        here = Peak(first, np.logaddexp.reduce(log_weights) - math.log(len(noise)), frame)
+        here = Peak(first, max(np.logaddexp.reduce(log_weights), height) - math.log(len(noise)), frame)
         if not atlas.peaks or here.log_mass > atlas.chief.log_mass + 3:
             atlas.peaks = [peak for peak in atlas.peaks if has_valley(surface, peak, Peak(first, height, frame))]
             atlas.add(here)

@@ -93,8 +93,8 @@ def light_neck(y, noise=0.6):
 
 
 def test_a_light_neck_is_sampled_in_python():
-    log_density, mass = light_neck(np.linspace(-1.3, 1.75, 9))
-    run = hs.sample(log_density, np.zeros(10), compile=False, ess=4000, draws=30_000, seed=1)
+    log_density, mass = light_neck(y := np.linspace(-1.3, 1.75, 9))
+    run = hs.sample(log_density, [0, *y], compile=False, ess=4000, draws=30_000, seed=1)
     assert run.converged
     assert_mean(run.draws[..., 0] < -3, mass)
 

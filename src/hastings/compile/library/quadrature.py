@@ -24,7 +24,7 @@ def _gauss_kronrod(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     products = (basis[:, : n + 1].T * weights * basis[:, n]) @ basis
     stieltjes = np.append(np.linalg.solve(products[:, :-1], -products[:, -1]), 1)
     nodes, gauss = np.zeros((2, 2 * n + 1))
-    nodes[::2] = legendre.legroots(stieltjes)
+    nodes[::2] = legendre.legroots(stieltjes).real
     nodes[1::2], gauss[1::2] = legendre.leggauss(n)
     nodes = (nodes - nodes[::-1]) / 2
     return nodes, np.linalg.solve(legendre.legvander(nodes, 2 * n).T, 2 * np.eye(2 * n + 1)[0]), gauss

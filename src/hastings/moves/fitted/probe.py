@@ -47,6 +47,10 @@ class Probe:
     """As in ``Stratum``."""
 
     @property
+    def misses_a_neck(self) -> bool:
+        return bool(((self.worths > 0) & (self.floors > _HIGHEST_FLOOR / 2)).any())
+
+    @property
     def thin(self) -> bool:
         return bool(self.floors.max() > _THIN)
 

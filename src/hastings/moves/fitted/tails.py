@@ -20,7 +20,7 @@ from hastings.search.rays import list_names
 _MOST_REFITS = {True: 8, False: 3}
 """By whether the log-density is compiled. Each refit takes a funnel's neck about five times deeper."""
 _COMPILED_AIM, _NECK_AIM = 1e6, 1e5
-"""The ESS that the tails are to be good for. In Python it is the usual one, unless there is a neck, whose depths
+"""The ESS that the tails are to be good for. In Python it is the usual one, unless the fit misses a neck, whose depths
 one refit usually mends."""
 _PATIENCE = 2
 """So many refits in a row may fail to bring the probe's floors down by ``_PROGRESS``, on average."""
@@ -106,7 +106,7 @@ def fit_tails(pilot: PilotRun, tails: Tails, most: int | None = None) -> Tails:
     model, rng, tried = pilot.trials.model, pilot.rng, [tails]
     thin: list[tuple[np.ndarray, np.ndarray]] = []
     lowest, failures = tails.probe.floors.mean(), 0
-    aim = _COMPILED_AIM if model.compiled[0] else _NECK_AIM if tails.sections else USUAL_ESS
+    aim = _COMPILED_AIM if model.compiled[0] else _NECK_AIM if tails.probe.misses_a_neck else USUAL_ESS
     while len(tried) <= (_MOST_REFITS[model.compiled[0]] if most is None else most) and tails.are_slow(aim):
         fit, probe = tails.bulk.fit, tails.probe
         x, judges = training_set(fit, tails.bulk.draws)
