@@ -45,7 +45,7 @@ def with_hastings(function, points, data, compile_=compile_call):
     native, rows = compile_(Call(function, (Port(points.shape[1]),), args=data)), 1 + points.shape[1]
     block, first, out = BLOCK_FUNCTION(native.address), points.T.copy(), np.empty((rows, len(points)))
     addresses = first.ctypes.data, None, out.ctypes.data, None
-    return lambda: None if block(*addresses, len(points), len(points), native.data) else out[0]
+    return lambda kept=first: None if block(*addresses, len(points), len(points), native.data) else out[0]
 
 
 def measure(prepare, function, points, data, expected):
