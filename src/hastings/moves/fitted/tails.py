@@ -25,6 +25,8 @@ one refit usually mends."""
 _PATIENCE = 2
 """So many refits in a row may fail to bring the probe's floors down by ``_PROGRESS``, on average."""
 _PROGRESS = 0.5
+_SPOILT = 0.8
+"""In Python, a refit that raises the first floor by more is undone, and the next gets fewer of the probe's draws."""
 _PROBE_CYCLES, _STEP_CYCLES = 1e7, 400
 """For one stratum of the first probe, and what a step costs beside its call."""
 _POOR_SHARE, _MOST_POOR_CALLS = 0.05, 4096
@@ -38,9 +40,9 @@ _BRIEF_RELEASE, _FULL_RELEASE, _FEWEST_RELEASE = 128, 4096, 64
 """In calls for a walker: enough to tell whether to refit, and how long a run must be. The last is in steps."""
 _SHORT_RUN = 2000
 """In ordinary stays. A run takes about so many steps in any case."""
-_THIN_RIDGE, _NORMAL_QUARTILES = 4.0, 1.35
-"""A ridge is thin and curved if a straight one through the same draws would be so many times as wide. That is judged
-by its quartiles, which are so many sd apart."""
+_THIN_RIDGE, _CURVED_RIDGE, _NORMAL_QUARTILES = 100.0, 4.0, 1.35
+"""A ridge is thin if it is so many times as long as wide, and curved if a straight one through the same draws would be
+so many times as wide. Both are judged by quartiles, which are so many sd apart."""
 _RIDGE_STAY, _RIDGE_STRATA = 64, 3
 """The fit has lost such a ridge if walkers stay so many steps in one of the first so many strata."""
 _MOST_STEPS = {True: 1e8, False: 2e6}
@@ -105,7 +107,7 @@ def fit_tails(pilot: PilotRun, tails: Tails, most: int | None = None) -> Tails:
     """Returns the last fit, unless that is slow and an earlier one was less so."""
     model, rng, tried = pilot.trials.model, pilot.rng, [tails]
     thin: list[tuple[np.ndarray, np.ndarray]] = []
-    lowest, failures = tails.probe.floors.mean(), 0
+    lowest, failures, most_thin = tails.probe.floors.mean(), 0, 0.5
     aim = _COMPILED_AIM if model.compiled[0] else _NECK_AIM if tails.probe.misses_a_neck else USUAL_ESS
     while len(tried) <= (_MOST_REFITS[model.compiled[0]] if most is None else most) and tails.are_slow(aim):
         fit, probe = tails.bulk.fit, tails.probe
@@ -116,14 +118,17 @@ def fit_tails(pilot: PilotRun, tails: Tails, most: int | None = None) -> Tails:
             some = rng.choice(len(points), round(share * len(x)))
             thin.append((points[some], held_out[some]))
         points, held_out = map(np.concatenate, zip(*thin, strict=True))
-        some = rng.permutation(len(points))[: len(x) // 2]
+        some = rng.permutation(len(points))[: int(most_thin * len(x))]
         x, judges = np.vstack([x, points[some]]), np.append(judges, held_out[some])
         # The probe's draws are worth more than their ESS says, since nothing else shows where they lie.
         fit = fit.with_draws(x, judges, max(tails.bulk.ess, len(x) / 8), model.space, with_terms=True)[0]
 
-        tried.append(tails := probe_tails(pilot, replace(tails.bulk, fit=fit), tails))
+        tried.append(tails := probe_tails(pilot, replace(tails.bulk, fit=fit), before := tails))
         failures = 0 if tails.probe.floors.mean() < lowest - _PROGRESS else failures + 1
         lowest = min(lowest, tails.probe.floors.mean())
+        if not model.compiled[0] and tails.probe.floors[0] > before.probe.floors[0] + _SPOILT:
+            tails, thin, most_thin = before, [], most_thin / 3  # a spoilt bulk gives too few good draws to recover
+            pilot.crowd = replace(pilot.crowd, state=tails.bulk.state)
         if failures > _PATIENCE or tails.bulk.rate < tried[0].bulk.rate / 3:
             break
     if tails.are_slow(USUAL_ESS):
@@ -140,8 +145,9 @@ def _lost_ridge(tails: Tails) -> np.ndarray:
         component = fit.components[int(fit.weights.argmax())]
         s = component.transforms.apply(fit.folded(tails.bulk.draws)[:, :-1])[0][:, component.order]
         factor = triangle((s - s.mean(axis=0)).T / math.sqrt(len(s)))
-        straight = np.diag(factor) * spread(s @ invert_triangle(factor).T) / _NORMAL_QUARTILES
-        lost[component.order] = straight > _THIN_RIDGE * np.exp(component.log_spread)
+        straight = np.diag(factor) * spread(s @ invert_triangle(factor).T)
+        width = _NORMAL_QUARTILES * np.exp(component.log_spread)
+        lost[component.order] = (spread(s) > _THIN_RIDGE * width) & (straight > _CURVED_RIDGE * width)
     return lost
 
 
