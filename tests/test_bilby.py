@@ -145,6 +145,6 @@ def test_an_interrupted_run_exits_and_resumes_on_a_pool_to_the_same_result(run, 
 
 def test_a_posterior_beyond_the_quantiles_of_its_prior_is_not_converged(run):
     with pytest.warns(hs.ConvergenceWarning):
-        result = run(lambda x: -50 * (x - 12) ** 2, {"x": prior.Gaussian(0, 1)}, draws=64, evidence=False)
+        result = run(lambda x: -50 * (x - 12) ** 2, {"x": prior.Gaussian(0, 1)}, draws=64, evidence=False, search=False)
     assert not result.meta_data["hastings"]["converged"] and np.isnan(result.log_evidence)
     assert "prior's tail" in result.meta_data["hastings"]["problems"][-1]

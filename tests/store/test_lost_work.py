@@ -25,7 +25,7 @@ from hastings.store import DamagedError, files, manifest, record, segments, writ
 
 pytestmark = [unconverged, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
 FORK = multiprocessing.get_context("fork")
-SHORT = {"warmup": 4, "move": hs.proposals.Gaussian(1.0), "draws": 80}
+SHORT = {"warmup": 4, "move": hs.proposals.Gaussian(1.0), "draws": 80, "search": False}
 
 
 @contextlib.contextmanager
@@ -294,7 +294,7 @@ def test_a_commit_lands_each_second_or_after_each_slower_step(tmp_path, monkeypa
     monkeypatch.setattr(writer, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(runner, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
     monkeypatch.setattr(manifest, "write", write)
-    small(log_density, path=tmp_path, **SHORT | {"draws": 50})
+    small(log_density, path=tmp_path, **SHORT | {"draws": 50, "search": True})
     gaps = np.sort(np.diff(landed))
     assert 0.25 < gaps[-2] <= max(1, step) + 1e-9 and gaps[-1] <= 1 + step
 

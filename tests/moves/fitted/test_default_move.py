@@ -182,6 +182,8 @@ def test_the_true_values_have_uniform_ranks():
     ranks = []
     for seed in range(60):
         theta, data = hard_targets.simulate_regression(seed)
-        run = hs.sample(hard_targets.regression, [0, 0, 1], data, bounds=[None, None, (0, None)], seed=seed)
+        run = hs.sample(
+            hard_targets.regression, [0, 0, 1], data, bounds=[None, None, (0, None)], seed=seed, search=0.01
+        )
         ranks.append((run.draws < theta).mean(axis=(0, 1)))
     assert stats.kstest(ranks, "uniform").pvalue.min() > 1e-4
