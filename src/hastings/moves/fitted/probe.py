@@ -8,7 +8,7 @@ Then each stratum's walkers are let go. In balance a chain enters a region at th
 the time that they take to leave says how long a run must be to give that region a fair chance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,9 @@ class Probe:
     """Above the median of log π/q."""
     draws: np.ndarray
     """``(strata, draws, rows, walkers)``."""
+    median: float
     ordinary: float
+    """Two quantiles of the crowd's log π/q."""
     worths: np.ndarray
     """As in ``Stratum``."""
 
@@ -73,35 +75,34 @@ def split(pilot: PilotRun, fit: Fit, draws: np.ndarray, walkers: int, steps: int
         if frugal and levelled and len(floors) >= _SURE_STRATA:
             break
     masses = np.cumprod(_SHARES[: len(floors)])
-    return Probe(masses, np.array(floors) - median, np.array(kept), ordinary, np.zeros(len(masses)))
+    return Probe(masses, np.array(floors) - median, np.array(kept), median, ordinary, np.zeros(len(masses)))
 
 
-def neck_sections(pilot: PilotRun, fit: Fit, draws: np.ndarray, ess: float) -> list[Section]:
+def neck_sections(pilot: PilotRun, fit: Fit, draws: np.ndarray, ess: float, log_total: float) -> list[Section]:
     """Of the mode that has most of the draws."""
     states, searcher = fit.folded(draws), pilot.searcher
     modes = np.unique(fit.modes, axis=0, return_inverse=True)[1].ravel()
     owners = modes[fit.log_densities(states[:, :-1]).argmax(axis=0)]
-    points, log_total = states[owners == np.bincount(owners).argmax(), :-1], np.median(fit.log_weights(states))
+    points = states[owners == np.bincount(owners).argmax(), :-1]
     with searcher.searching(points[0]):
         surface = searcher.surface(np.median(points, axis=0))
         return find_sections(surface, points, ess * len(points) / len(states), log_total, pilot.rng)
 
 
-def with_sections(probe: Probe, fit: Fit, draws: np.ndarray, sections: list[Section]) -> Probe:
+def with_sections(probe: Probe, fit: Fit, sections: list[Section]) -> Probe:
     """The floors cannot be raised far down the neck of a funnel, since the walkers' steps fail there. So its sections
     join the strata."""
-    median = np.median(fit.log_weights(fit.folded(draws)))
     _, length, rows, walkers = probe.draws.shape
     for each in sections:
         folded = fit.folded(each.states.T[None])
-        floor = min(np.median(fit.log_weights(folded)) - median, _HIGHEST_FLOOR)
+        floor = min(np.median(fit.log_weights(folded)) - probe.median, _HIGHEST_FLOOR)
         filled = np.resize(np.pad(folded, ((0, 0), (0, rows - folded.shape[1]))), (1, length, walkers, rows))
-        probe = Probe(
-            np.append(probe.masses, each.mass),
-            np.append(probe.floors, floor),
-            np.concatenate([probe.draws, filled.swapaxes(2, 3)]),
-            probe.ordinary,
-            np.append(probe.worths, each.mass * max(each.distance**2 / _EQUAL_HARM, 1.0)),
+        probe = replace(
+            probe,
+            masses=np.append(probe.masses, each.mass),
+            floors=np.append(probe.floors, floor),
+            draws=np.concatenate([probe.draws, filled.swapaxes(2, 3)]),
+            worths=np.append(probe.worths, each.mass * max(each.distance**2 / _EQUAL_HARM, 1.0)),
         )
     return probe
 

@@ -87,8 +87,9 @@ def probe_tails(pilot: PilotRun, bulk: Bulk, earlier: Tails | None = None) -> Ta
         calls = max(_WINDOW * walkers * steps, MOST_POINTS // 2)
         bulk = walk_window(pilot, bulk.fit, max(calls // pilot.crowd.walkers, 16))
     probe = split(pilot, bulk.fit, bulk.draws, walkers, steps, frugal=dear)
-    sections = max(neck_sections(pilot, bulk.fit, bulk.draws, bulk.ess), earlier.sections if earlier else [], key=len)
-    probe = with_sections(probe, bulk.fit, bulk.draws, sections)
+    sections = neck_sections(pilot, bulk.fit, bulk.draws, bulk.ess, probe.median)
+    sections = max(sections, earlier.sections if earlier else [], key=len)
+    probe = with_sections(probe, bulk.fit, sections)
     strata = release(pilot, bulk.fit, probe, bulk.fit.tuning(), _BRIEF_RELEASE) if probe.thin else []
     return Tails(bulk, probe, strata, sections)
 
